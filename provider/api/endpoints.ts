@@ -1,0 +1,116 @@
+import { z } from "zod";
+import { PendraError } from "./errors";
+import * as compute from "./schemas/compute";
+import * as usage from "./schemas/usage";
+import * as workers from "./schemas/workers";
+import { quote } from "./text";
+
+/** One call of Pendra's API, ready for `Client`. */
+export interface Endpoint<T> {
+  /** Finishes the sentence "Couldn't …". */
+  action: string;
+  method: "GET" | "POST" | "DELETE";
+  path: string;
+  body?: object;
+  schema: z.ZodType<T>;
+  /** Keeps the reply's keys as they were sent. */
+  verbatim?: boolean;
+}
+
+export interface Order {
+  gpuModelId: string;
+  tierId: string;
+  models: string[];
+  name: string;
+}
+
+export interface Page {
+  limit: number;
+  offset: number;
+}
+
+type Query = Record<string, string | number | undefined>;
+
+function get<T>(action: string, path: string, schema: z.ZodType<T>, query: Query = {}): Endpoint<T> {
+  const search = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) if (value !== undefined) search.set(name, `${value}`);
+  return { action, method: "GET", path: search.size ? `${path}?${search}` : path, schema };
+}
+
+/** An id as one part of a path. No encoding stops a server from reading dots as a way up, so they are refused. */
+function part(id: string): string {
+  if (/^\.{0,2}$|\p{Cs}/u.test(id))
+    throw new PendraError(`${quote(id)} can't be an id. Give the id from Pendra.`);
+  return encodeURIComponent(id);
+}
+
+// zod compiles a schema on its first use, so each is built once.
+const gpus = z.array(compute.gpu);
+const modelList = z.array(compute.model);
+const inflightList = z.array(usage.inflightRequest);
+const logList = z.array(usage.usageLog);
+const eventList = z.array(workers.workerEvent);
+
+export const catalogue = get("read the GPU catalogue", "/compute/catalogue", gpus);
+export const models = get("read the model list", "/compute/models", modelList);
+export const rentals = get("list rentals", "/compute/instances", compute.rentals);
+export const spend = get("read this month's spend", "/compute/spend", compute.spend);
+
+export function rental(id: string): Endpoint<compute.Rental> {
+  return get(`read rental ${id}`, `/compute/instances/${part(id)}`, compute.rental);
+}
+
+export function placement(id: string): Endpoint<compute.Placement> {
+  const path = `/compute/instances/${part(id)}/audit`;
+  return { ...get(`read the audit record of rental ${id}`, path, compute.placement), verbatim: true };
+}
+
+export function rent({ gpuModelId, tierId, models, name }: Order): Endpoint<compute.Rental> {
+  return {
+    action: `rent ${gpuModelId} in ${tierId}`,
+    method: "POST",
+    path: "/compute/instances",
+    body: { gpu_model_id: gpuModelId, tier_id: tierId, ...(models.length > 0 && { models }), name },
+    schema: compute.newRental,
+  };
+}
+
+export function stop(id: string): Endpoint<compute.Rental> {
+  return { ...rental(id), action: `stop rental ${id}`, method: "DELETE" };
+}
+
+export function inflight(workerId?: string): Endpoint<usage.InflightRequest[]> {
+  return get("list requests in flight", "/usage/inflight", inflightList, { worker_id: workerId });
+}
+
+export function usageLogs(page: Page, workerId?: string): Endpoint<usage.UsageLog[]> {
+  return get("read the usage log", "/usage/logs", logList, { ...page, worker_id: workerId });
+}
+
+export function usageTotals(
+  view: "summary" | "daily" | "breakdown",
+  query: { days?: number; sort?: string } = {},
+): Endpoint<usage.UsageTotals> {
+  return get(`read usage totals (${view})`, `/usage/${view}`, usage.usageTotals, query);
+}
+
+export const workerList = get("list workers", "/workers", workers.workers);
+export const workerVersion = get(
+  "read the latest worker version",
+  "/workers/latest-version",
+  workers.workerVersion,
+);
+
+export function workerEvents(
+  page: Page,
+  workerId?: string,
+  eventType?: string,
+): Endpoint<workers.WorkerEvent[]> {
+  const query = { ...page, worker_id: workerId, event_type: eventType };
+  return get("read worker events", "/workers/events", eventList, query);
+}
+
+export function workerPower(workerId: string, range: string): Endpoint<workers.WorkerPower> {
+  const path = `/workers/${part(workerId)}/power`;
+  return get(`read the power history of worker ${workerId}`, path, workers.workerPower, { range });
+}

@@ -1,0 +1,71 @@
+import { printable } from "./text";
+
+/** An expected failure. Its message gives the cause and the next step, so it carries no stack trace. */
+export class PendraError extends Error {
+  constructor(message: string) {
+    super(printable(message));
+    this.name = new.target.name;
+    this.stack = this.message;
+  }
+}
+
+/** Pendra answered with a status that isn't a success. */
+export class ApiError extends PendraError {
+  /** The HTTP status. */
+  readonly status: number;
+  /** The reply's `X-Request-Id`, for Pendra's support. */
+  readonly requestId: string | undefined;
+  /** How long Pendra asked us to wait. */
+  readonly retryAfterMs: number | undefined;
+
+  constructor(message: string, reply: { status: number; requestId?: string; retryAfterMs?: number }) {
+    super(message);
+    this.status = reply.status;
+    this.requestId = reply.requestId;
+    this.retryAfterMs = reply.retryAfterMs;
+  }
+}
+
+/** No whole reply arrived. */
+export class NetworkError extends PendraError {
+  constructor(
+    message: string,
+    /** False only when the request provably never left this machine. */
+    readonly mayHaveArrived: boolean,
+  ) {
+    super(message);
+  }
+}
+
+/** Pendra reported success, with a body that isn't what its documentation describes. */
+export class ReplyError extends PendraError {}
+
+export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** Whether the same request might succeed a moment later. */
+export function isTransient(error: unknown): boolean {
+  if (error instanceof ApiError) return error.status >= 500 || hasStatus(error, 408, 429);
+  return error instanceof NetworkError || error instanceof ReplyError;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Settles with the result or with the expected failure, for callers that carry on either way. */
+export async function attempt<T>(work: Promise<T>): Promise<T | PendraError> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof PendraError) return error;
+    throw error;
+  }
+}
+
+/** Settles with the result, or with undefined after an expected failure. */
+export async function optional<T>(work: Promise<T>): Promise<T | undefined> {
+  const result = await attempt(work);
+  return result instanceof PendraError ? undefined : result;
+}

@@ -1,0 +1,57 @@
+import type { Client } from "./client";
+import type { Endpoint, Page } from "./endpoints";
+import { PendraError } from "./errors";
+import { parseTime } from "./server-clock";
+
+interface Row {
+  id: string;
+  createdAt?: string | null;
+}
+
+/** The documented most for the usage log. */
+export const LOG_PAGE_SIZE = 1000;
+/** None is documented for events, so this is a cautious guess. */
+export const EVENT_PAGE_SIZE = 100;
+
+const MOST_FRUITLESS_PAGES = 20;
+
+/**
+ * Reads a newest-first list a page at a time, as it stood at the first page. Rows that arrive meanwhile push
+ * older ones to later offsets, so pages are read in turn (side by side, they could leave gaps) and whatever
+ * was pushed into view is dropped.
+ */
+export async function* pages<T extends Row>(
+  client: Client,
+  endpoint: (page: Page) => Endpoint<T[]>,
+  pageSize: number,
+  limit: number = Infinity,
+): AsyncGenerator<T[]> {
+  const seen = new Set<string>();
+  let newest = NaN;
+  let fruitless = 0;
+
+  for (let offset = 0; seen.size < limit;) {
+    const page = endpoint({ limit: offset === 0 ? Math.min(pageSize, limit) : pageSize, offset });
+    const rows = await client.call(page);
+    // A short page may be the server's own cap, so only an empty one ends the list.
+    if (rows.length === 0) return;
+    if (offset === 0) newest = parseTime(rows[0]?.createdAt);
+    const arrivedSince = (row: T): boolean => offset > 0 && parseTime(row.createdAt) > newest;
+
+    const fresh: T[] = [];
+    for (const row of rows) {
+      if (seen.size >= limit || seen.has(row.id) || arrivedSince(row)) continue;
+      seen.add(row.id);
+      fresh.push(row);
+    }
+    offset += rows.length;
+    fruitless = fresh.length > 0 ? 0 : fruitless + 1;
+    if (fruitless >= MOST_FRUITLESS_PAGES) {
+      throw new PendraError(
+        `Couldn't ${page.action}: rows arrive faster than they can be read, or the server ignores the offset. ` +
+          "Ask for fewer rows, or for one worker's.",
+      );
+    }
+    yield fresh;
+  }
+}

@@ -1,0 +1,77 @@
+import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
+import { SECOND } from "./clock";
+import { messageOf, NetworkError } from "./errors";
+
+export interface HttpRequest {
+  method: "GET" | "POST" | "DELETE";
+  /** From the base URL on, with the query. */
+  path: string;
+  headers: Record<string, string>;
+  body?: string;
+  /** For the whole exchange, from connecting to the last byte. */
+  timeoutMs: number;
+}
+
+export interface HttpReply {
+  status: number;
+  headers: Record<string, string | string[] | undefined>;
+  body: string;
+}
+
+/** Sends one request, once. Rejects with a NetworkError when no whole reply arrives. */
+export type Transport = (request: HttpRequest) => Promise<HttpReply>;
+
+const LARGEST_REPLY_MIB = 32;
+
+/** Keep-alive HTTP that follows no redirects. */
+export function httpTransport(baseUrl: string): Transport {
+  const { origin, pathname, protocol } = new URL(baseUrl);
+  const options = { maxResponseSize: LARGEST_REPLY_MIB * 2 ** 20, keepAliveTimeout: 15 * SECOND };
+  // Plain http is loopback, where a proxy would carry the key off the machine unencrypted.
+  const agent = protocol === "https:" ? new EnvHttpProxyAgent(options) : new Agent(options);
+
+  return ({ method, path, headers, body, timeoutMs }) =>
+    new Promise((resolve, reject) => {
+      const chunks: Buffer[] = [];
+      let head: Omit<HttpReply, "body">;
+      let started: Dispatcher.DispatchController | undefined;
+      let failure: NetworkError | undefined;
+
+      const fail = (reason: string): void => {
+        if (failure) return;
+        clearTimeout(timer);
+        failure = new NetworkError(`${reason} (${origin})`, started !== undefined);
+        reject(failure);
+        started?.abort(failure);
+      };
+      const timer = setTimeout(() => fail(`no whole reply within ${timeoutMs / SECOND} s`), timeoutMs);
+
+      // undici's low-level form is the one that tells whether a request was ever written.
+      agent.dispatch(
+        { origin, path: pathname + path, method, headers, body },
+        {
+          onRequestStart(controller) {
+            started = controller;
+            // A connection that opens after the timeout must not send what we reported as unsent.
+            if (failure) controller.abort(failure);
+          },
+          onResponseStart(_, status, headers) {
+            head = { status, headers };
+          },
+          onResponseData(_, chunk) {
+            chunks.push(chunk);
+          },
+          onResponseEnd() {
+            clearTimeout(timer);
+            resolve({ ...head, body: new TextDecoder().decode(Buffer.concat(chunks)) });
+          },
+          onResponseError(_, error: NodeJS.ErrnoException) {
+            const tooLarge = error.code === "UND_ERR_RES_EXCEEDED_MAX_SIZE";
+            fail(
+              tooLarge ? `the reply is over ${LARGEST_REPLY_MIB} MiB` : messageOf(error) || `${error.code}`,
+            );
+          },
+        },
+      );
+    });
+}
