@@ -1,0 +1,181 @@
+/** How a simulated rental boots. Seconds are divided by the simulator's speed. */
+export interface Boot {
+  /** Each `boot_phase` and how long it lasts. The worker connects, and billing starts, after the last. */
+  phases: [phase: string | null, seconds: number][];
+  /** How long after connecting the download begins. */
+  downloadDelaySeconds: number;
+  /** The legs of the download, which is linear within each. The last one's end is the download's. */
+  download: [seconds: number, toPercent: number][];
+  /** Holds the boot half-way through this stage, until `release` is called. */
+  stall?: "boot" | "download";
+  /** Fails the boot with this error, where the worker would have connected. */
+  failure?: string;
+  /** The audit record, or null for a rental that never gets one. */
+  placement?: object | null;
+  /** What the worker ends up serving, if not the models that were asked for. */
+  installed?: string[];
+  /** What the rental costs, if not the catalogue's price. */
+  pricePerHourGbp?: number;
+}
+
+export const DEFAULT_BOOT: Boot = {
+  phases: [
+    [null, 40],
+    ["docker_ready", 10],
+    ["pulling_image", 60],
+    ["worker_started", 10],
+  ],
+  downloadDelaySeconds: 0,
+  download: [[120, 100]],
+};
+
+/** A rental's facts. Its state at any instant follows from them, so the simulator needs no timers. */
+export interface RentalRecord {
+  id: string;
+  organisation: string;
+  gpuModelId: string;
+  label: string;
+  tierId: string;
+  tierLabel: string;
+  models: string[];
+  name: string;
+  pricePerHourGbp: number;
+  boot: Boot;
+  speed: number;
+  createdAt: number;
+  releasedAt?: number;
+  stoppedAt?: number;
+  stoppedBy?: "api" | "outside";
+  /** Pendra answers 404 for it. */
+  forgotten?: boolean;
+}
+
+export function timestamp(time: number | undefined): string | null {
+  return time === undefined ? null : new Date(time).toISOString().replace(/\.\d+/, "");
+}
+
+const total = (seconds: number[]): number => seconds.reduce((sum, part) => sum + part, 0);
+
+/** A rental as it stands at one instant. */
+export class Snapshot {
+  readonly workerId: string;
+  readonly stoppedAt: number | undefined;
+  /** When billing began. */
+  readonly startedAt: number | undefined;
+  /** When its models were all there. */
+  readonly readyAt: number | undefined;
+  readonly isPlaced: boolean;
+  private readonly hasFailed: boolean;
+  /** Seconds of its boot that have passed. */
+  private readonly elapsed: number;
+  private readonly downloadBegins: number;
+
+  constructor(
+    readonly record: RentalRecord,
+    private readonly time: number,
+  ) {
+    const { boot, createdAt, speed } = record;
+    const connects = total(boot.phases.map(([, seconds]) => seconds));
+    const downloadTakes = total(boot.download.map(([seconds]) => seconds));
+    this.downloadBegins = connects + boot.downloadDelaySeconds;
+    const completes = record.models.length > 0 ? this.downloadBegins + downloadTakes : connects;
+
+    const stallsAt = {
+      boot: connects / 2,
+      download: this.downloadBegins + downloadTakes / 2,
+      none: Infinity,
+    }[boot.stall ?? "none"];
+    const unhindered = (seconds: number): number => createdAt + (seconds * 1000) / speed;
+    const heldMs = boot.stall ? Math.max((record.releasedAt ?? Infinity) - unhindered(stallsAt), 0) : 0;
+
+    this.stoppedAt = (record.stoppedAt ?? Infinity) <= time ? record.stoppedAt : undefined;
+    const until = this.stoppedAt ?? time;
+    const reached = (seconds: number): number | undefined => {
+      const at = unhindered(seconds) + (seconds > stallsAt ? heldMs : 0);
+      return at <= until ? at : undefined;
+    };
+    const secondsIn = (ms: number): number => (ms * speed) / 1000;
+    this.elapsed = Math.max(
+      Math.min(secondsIn(until - createdAt), stallsAt),
+      secondsIn(until - createdAt - heldMs),
+    );
+
+    this.workerId = `wrk-${record.id.replaceAll("-", "").slice(-16)}`;
+    this.hasFailed = boot.failure !== undefined && reached(connects) !== undefined;
+    this.startedAt = boot.failure === undefined ? reached(connects) : undefined;
+    this.readyAt = boot.failure === undefined ? reached(completes) : undefined;
+    this.isPlaced =
+      boot.placement !== null && this.elapsed >= Math.min((boot.phases[0]?.[1] ?? 0) / 2, connects / 4);
+  }
+
+  get status(): string {
+    if (this.stoppedAt !== undefined) return "stopped";
+    if (this.hasFailed) return "failed";
+    return this.startedAt === undefined ? "provisioning" : "running";
+  }
+
+  get servedModels(): string[] {
+    return this.readyAt === undefined ? [] : (this.record.boot.installed ?? this.record.models);
+  }
+
+  /** Simulated hours, from `since` if billing began before it. */
+  hours(since: number = 0): number {
+    if (this.startedAt === undefined) return 0;
+    return (
+      (Math.max((this.stoppedAt ?? this.time) - Math.max(this.startedAt, since), 0) * this.record.speed) /
+      3_600_000
+    );
+  }
+
+  cost(since?: number): number {
+    return Math.round(this.hours(since) * this.record.pricePerHourGbp * 100) / 100;
+  }
+
+  /** As the API sends it. */
+  toJSON(): object {
+    const { record, status } = this;
+    return {
+      id: record.id,
+      gpu_model_id: record.gpuModelId,
+      label: record.label,
+      requested_tier_id: record.tierId,
+      tier_label: record.tierLabel,
+      status,
+      worker_id: this.workerId,
+      models: record.models,
+      price_per_hour_gbp: record.pricePerHourGbp,
+      accrued_cost_gbp: this.cost(),
+      hours_billed: this.hours(),
+      connected: status === "running",
+      started_at: timestamp(this.startedAt),
+      stopped_at: timestamp(this.stoppedAt),
+      created_at: timestamp(record.createdAt),
+      error: this.hasFailed ? record.boot.failure : null,
+      boot_phase: this.startedAt === undefined ? this.phase() : null,
+      model_download: status === "running" ? this.download() : null,
+    };
+  }
+
+  private phase(): string | null {
+    let ends = 0;
+    const { phases } = this.record.boot;
+    return (phases.find(([, seconds]) => this.elapsed < (ends += seconds)) ?? phases.at(-1))?.[0] ?? null;
+  }
+
+  private download(): object | null {
+    let left = this.elapsed - this.downloadBegins;
+    if (this.readyAt !== undefined || left < 0) return null;
+    let percent = 0;
+    for (const [seconds, toPercent] of this.record.boot.download) {
+      percent += (toPercent - percent) * (left < seconds ? left / seconds : 1);
+      left -= seconds;
+      if (left < 0) break;
+    }
+    const count = this.record.models.length;
+    return {
+      total: count,
+      completed: Math.min(Math.floor((count * percent) / 100), count - 1),
+      progress_pct: Math.floor(percent),
+    };
+  }
+}

@@ -1,0 +1,86 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Reply, SimulatedPendra } from "./pendra";
+import type { WorldOptions } from "./world";
+
+export interface SimulatorOptions extends WorldOptions {
+  /** By default, any free port. */
+  port?: number;
+  /** The round trip to add to every request. */
+  latencyMs?: number;
+}
+
+/** The simulated Pendra behind a real HTTP server on loopback. */
+export class Simulator extends SimulatedPendra {
+  latencyMs: number;
+  /** Called after each request has taken effect, and before it is answered. */
+  onRequest?: () => void;
+  private readonly server = createServer((request, response) => {
+    this.serve(request, response).catch(() => response.destroy());
+  });
+
+  private constructor({ latencyMs = 0, ...options }: SimulatorOptions) {
+    super(options);
+    this.latencyMs = latencyMs;
+  }
+
+  static async start(options: SimulatorOptions = {}): Promise<Simulator> {
+    const simulator = new Simulator(options);
+    simulator.server.keepAliveTimeout = 60_000;
+    await once(simulator.server.listen(options.port ?? 0, "127.0.0.1"), "listening");
+    return simulator;
+  }
+
+  get baseUrl(): string {
+    return `http://127.0.0.1:${(this.server.address() as AddressInfo).port}/api/v1`;
+  }
+
+  /** The environment variables that point the provider, and the command, at this simulator. */
+  get env(): { PENDRA_BASE_URL: string; PENDRA_API_KEY: string; PENDRA_RENT_INTERVAL_SECONDS: string } {
+    return {
+      PENDRA_BASE_URL: this.baseUrl,
+      PENDRA_API_KEY: Object.keys(this.keys)[0] ?? "",
+      PENDRA_RENT_INTERVAL_SECONDS: `${this.rentIntervalSeconds}`,
+    };
+  }
+
+  async close(): Promise<void> {
+    this.server.close().closeAllConnections();
+    await once(this.server, "close");
+  }
+
+  private async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const body = await text(request);
+    if (this.latencyMs > 0) await sleep(this.latencyMs / 2);
+    const reply = this.answer({
+      method: request.method ?? "",
+      url: request.url ?? "",
+      authorization: request.headers.authorization,
+      body,
+    });
+    this.onRequest?.();
+    if (this.latencyMs > 0) await sleep(this.latencyMs / 2);
+    await deliver(reply, response);
+  }
+}
+
+/** Starts a simulator of Pendra's API on loopback. Close it when you are done. */
+export function startSimulator(options?: SimulatorOptions): Promise<Simulator> {
+  return Simulator.start(options);
+}
+
+async function deliver({ status, headers, body, breaks }: Reply, response: ServerResponse): Promise<void> {
+  if (breaks === "silence") return;
+  if (breaks === "reset") return void response.socket?.resetAndDestroy();
+  response.writeHead(status, headers);
+  if (!breaks) return void response.end(body);
+
+  const filler = " ".repeat(breaks === "flood" ? 2 ** 20 : 1);
+  while (!response.destroyed) {
+    await new Promise((written) => response.write(filler, written));
+    if (breaks === "trickle") await sleep(50);
+  }
+}

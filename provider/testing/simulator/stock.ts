@@ -1,0 +1,127 @@
+// What the simulator offers by default. The L4 and Qwen 3.5 4B have the figures of Pendra's documentation;
+// everything else is made up.
+
+/** A GPU as `GET /compute/catalogue` sends it. */
+export interface CatalogueEntry {
+  gpu_model_id: string;
+  label?: string;
+  vram_gb?: number;
+  tiers: CatalogueTier[];
+  [field: string]: unknown;
+}
+
+export interface CatalogueTier {
+  tier_id: string;
+  label?: string;
+  price_per_hour_gbp: number;
+  allowed?: boolean;
+  available?: boolean;
+  max_ram_gb?: number | null;
+  [field: string]: unknown;
+}
+
+/** A model as `GET /compute/models` sends it. */
+export interface ModelEntry {
+  model_id: string;
+  variants: {
+    variant_id: string;
+    min_vram_gb?: number;
+    min_ram_gb?: number | null;
+    [field: string]: unknown;
+  }[];
+  [field: string]: unknown;
+}
+
+function gpu(
+  model: string,
+  vram: number,
+  generation: string,
+  ram: number | null,
+  ukPrice: number,
+  globalPrice: number,
+): CatalogueEntry {
+  const open = { allowed: true, available: true, max_ram_gb: ram };
+  return {
+    gpu_model_id: `gpu_${model.toLowerCase()}_${vram}`,
+    label: `NVIDIA ${model} ${vram}GB`,
+    vendor: "NVIDIA",
+    model,
+    vram_gb: vram,
+    generation,
+    gpu_count: 1,
+    tiers: [
+      {
+        tier_id: "uk_region",
+        label: "UK Hosted",
+        rank: 3,
+        description: "In the UK.",
+        price_per_hour_gbp: ukPrice,
+        ...open,
+      },
+      {
+        tier_id: "global",
+        label: "Global",
+        rank: 1,
+        description: "Anywhere.",
+        price_per_hour_gbp: globalPrice,
+        ...open,
+      },
+    ],
+  };
+}
+
+export function defaultCatalogue(): CatalogueEntry[] {
+  return [
+    gpu("L4", 24, "Ada Lovelace", 48, 1.15, 1.05),
+    gpu("H100", 80, "Hopper", null, 3.4, 2.9),
+    gpu("L40S", 48, "Ada Lovelace", 96, 1.9, 1.6),
+  ];
+}
+
+function model(
+  id: string,
+  name: string,
+  variants: [suffix: string, quantization: string, vram: number, ram?: number][],
+): ModelEntry {
+  const size = id.split(":")[1];
+  return {
+    model_id: id,
+    name,
+    publisher: "Alibaba",
+    parameter_size: size,
+    default_variant_id: id.toLowerCase(),
+    variants: variants.map(([suffix, quantization, vram, ram]) => ({
+      variant_id: id.toLowerCase() + suffix,
+      label: quantization,
+      parameter_size: size,
+      quantization,
+      min_vram_gb: vram,
+      ...(ram && { min_ram_gb: ram }),
+    })),
+  };
+}
+
+export function defaultModels(): ModelEntry[] {
+  return [
+    model("qwen3.5:4B", "Qwen 3.5 · 4B", [
+      ["", "Q4_K_M", 6],
+      ["-q6_k", "Q6_K", 7],
+      ["-q8_0", "Q8_0", 8],
+    ]),
+    model("qwen3.6:27B", "Qwen 3.6 · 27B", [
+      ["", "Q4_K_M", 20],
+      ["-q8_0", "Q8_0", 34],
+    ]),
+    model("qwen3.5:122B", "Qwen 3.5 · 122B", [["", "Q4_K_M", 22, 80]]),
+  ];
+}
+
+/** Pendra doesn't document the audit record's field names, so these are made up. */
+export function defaultPlacement(tierId: string): object {
+  const inUk = tierId.startsWith("uk");
+  return {
+    delivered_tier_id: tierId,
+    operator: { legal_entity: "Simulated Hosting Ltd", domicile: inUk ? "GB" : "US" },
+    region: inUk ? "uk-london" : "us-east",
+  };
+}

@@ -1,0 +1,108 @@
+import { type Snapshot, timestamp } from "./rental";
+import { type Call, filterBy, pageOf, Refusal, type Route } from "./route";
+
+const permission = "workers:read";
+const VERSION = "3.104.0";
+const RANGES = new Map([
+  ["1h", { seconds: 3600, resolution: 60 }],
+  ["24h", { seconds: 86_400, resolution: 300 }],
+  ["7d", { seconds: 7 * 86_400, resolution: 3600 }],
+  ["30d", { seconds: 30 * 86_400, resolution: 3600 }],
+]);
+const WATTS = { "gpu:GPU-sim_0": 70, system: 180 };
+
+export const workerRoutes: Route[] = [
+  {
+    name: "GET /workers",
+    permission,
+    answer: (call) => ({ workers: connected(call).map((rental) => describe(call, rental)) }),
+  },
+  { name: "GET /workers/events", permission, answer: events },
+  { name: "GET /workers/latest-version", permission, answer: () => ({ version: VERSION }) },
+  { name: "GET /workers/{id}/power", permission, answer: power },
+];
+
+function connected({ world, organisation }: Call): Snapshot[] {
+  return world.snapshots(organisation).filter(({ startedAt }) => startedAt !== undefined);
+}
+
+function describe({ world }: Call, { workerId, record, stoppedAt, servedModels }: Snapshot): object {
+  return {
+    worker_id: workerId,
+    worker_name: record.name,
+    status: stoppedAt === undefined ? "healthy" : "offline",
+    version: VERSION,
+    models: servedModels.map((id) => ({ id })),
+    active_tasks: [...world.inflight].filter((request) => request.workerId === workerId).length,
+    queue_depth: 0,
+    max_concurrent: 4,
+    last_seen_seconds_ago: Math.floor((world.now() - (stoppedAt ?? world.now())) / 1000),
+    offline_since: timestamp(stoppedAt),
+    power: null,
+  };
+}
+
+function events(call: Call): object[] {
+  const all = connected(call)
+    .flatMap((rental) =>
+      Object.entries({ connected: rental.startedAt, disconnected: rental.stoppedAt }).flatMap(([type, at]) =>
+        at === undefined ? [] : [{ rental, type, at }],
+      ),
+    )
+    .sort((a, b) => a.at - b.at);
+  const [isWorker, isType] = [filterBy(call.query, "worker_id"), filterBy(call.query, "event_type")];
+  return pageOf(all, call.query, ({ rental, type }) => isWorker(rental.workerId) && isType(type)).map(
+    ({ rental, type, at }) => ({
+      id: `${rental.record.id}-${type}`,
+      worker_id: rental.workerId,
+      worker_name: rental.record.name,
+      event_type: type,
+      detail: null,
+      metadata: { rental_id: rental.record.id },
+      created_at: timestamp(at),
+      transient: false,
+      actor: null,
+    }),
+  );
+}
+
+function power(call: Call): object {
+  const { world, id, query } = call;
+  if (world.plan === "free")
+    throw new Refusal(403, "Power history needs a paid plan", { type: "plan_required" });
+  const rental = connected(call).find(({ workerId }) => workerId === id);
+  if (!rental) throw new Refusal(404, "Worker not found");
+  const range = RANGES.get(query.get("range") ?? "");
+  if (!range) throw new Refusal(422, "range must be 1h, 24h, 7d or 30d");
+
+  const from = Math.max(rental.startedAt ?? 0, world.now() - range.seconds * 1000);
+  const seconds = Math.max((rental.stoppedAt ?? world.now()) - from, 0) / 1000;
+  return {
+    worker_id: id,
+    range: query.get("range"),
+    resolution_seconds: range.resolution,
+    machine: "estimated",
+    channels: [
+      {
+        key: "gpu:GPU-sim_0",
+        scope: "gpu",
+        index: 0,
+        name: rental.record.label,
+        source: "nvml",
+        method: "measured",
+        power_limit_w: 72,
+      },
+      { key: "system", scope: "system", source: "estimate", method: "estimated" },
+    ],
+    points: Array.from({ length: Math.ceil(seconds / range.resolution) }, (_, index) => ({
+      t: timestamp(from + index * range.resolution * 1000),
+      values: WATTS,
+    })),
+    totals: {
+      energy_kwh: (WATTS.system * seconds) / 3_600_000,
+      avg_w: WATTS.system,
+      peak_w: WATTS.system,
+      coverage: seconds / range.seconds,
+    },
+  };
+}

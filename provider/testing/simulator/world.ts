@@ -1,0 +1,245 @@
+import { randomUUID } from "node:crypto";
+import { type Boot, DEFAULT_BOOT, type RentalRecord, Snapshot, timestamp } from "./rental";
+import { type CatalogueEntry, defaultCatalogue, defaultModels, type ModelEntry } from "./stock";
+
+export type Permission = "gpu_rental" | "usage:read" | "workers:read";
+
+/** What an API key may do. */
+export interface Key {
+  /** By default, `"default"`. A key sees only its own organisation's rentals. */
+  organisation?: string;
+  /** By default, `"owner"`. A member may read, but not rent or stop. */
+  role?: "owner" | "operator" | "member";
+  /** By default, all of them. */
+  permissions?: Permission[];
+}
+
+/** The simulator's settings. Each is also a field of the simulator, and can be changed while it runs. */
+export interface WorldOptions {
+  /** How many times faster than real life boots, the rent limit and the bill run. The default is 60. */
+  speed?: number;
+  /** The limit on POSTs, in real seconds. The default is 60 divided by `speed`. */
+  rentIntervalSeconds?: number;
+  /** The keys that are accepted. By default, `SIMULATOR_KEY` alone. */
+  keys?: Record<string, Key>;
+  /** Accepts any key as an owner's of the default organisation. */
+  acceptAnyKey?: boolean;
+  catalogue?: CatalogueEntry[];
+  models?: ModelEntry[];
+  /** Changes to how every rental boots. */
+  boot?: Partial<Boot>;
+  /** The default is `"pro"`. The Free plan has no power history. */
+  plan?: "free" | "pro";
+  /** The default is no cap. */
+  monthlyBudgetGbp?: number | null;
+  /** How far behind `GET /compute/instances` is. */
+  listLagMs?: number;
+  /** The clock, for tests in virtual time. */
+  now?: () => number;
+}
+
+/** One rental in the ledger: the truth that tests judge by. */
+export interface LedgerEntry {
+  id: string;
+  workerId: string;
+  organisation: string;
+  gpuModelId: string;
+  tierId: string;
+  models: string[];
+  name: string;
+  status: string;
+  costGbp: number;
+  /** Times are in milliseconds since 1970. */
+  createdAt: number;
+  /** When billing began. */
+  startedAt?: number;
+  /** When its models had downloaded. */
+  readyAt?: number;
+  stoppedAt?: number;
+  stoppedBy?: "api" | "outside";
+}
+
+export interface RentalOrder {
+  gpuModelId: string;
+  tierId: string;
+  models?: string[];
+  name?: string;
+  organisation?: string;
+}
+
+export interface LoggedRequest {
+  organisation: string;
+  row: {
+    id: string;
+    created_at: string | null;
+    model: string;
+    worker_id: string;
+    total_tokens: number;
+    [field: string]: unknown;
+  };
+}
+
+export const SIMULATOR_KEY = "pdr_sk_simulator";
+export const DEFAULT_ORGANISATION = "default";
+
+/** What exists at the simulated Pendra, and the ways in which a test can change it behind the API's back. */
+export class World {
+  speed = 60;
+  rentIntervalSeconds: number;
+  keys: Record<string, Key> = { [SIMULATOR_KEY]: {} };
+  acceptAnyKey = false;
+  catalogue = defaultCatalogue();
+  models = defaultModels();
+  boot: Partial<Boot> = {};
+  plan: "free" | "pro" = "pro";
+  monthlyBudgetGbp: number | null = null;
+  listLagMs = 0;
+  now: () => number = Date.now;
+
+  /** Plain data, so that it can be saved and put back. */
+  readonly records: RentalRecord[] = [];
+  /** Finished inference requests, oldest first. */
+  readonly usage: LoggedRequest[] = [];
+  readonly inflight = new Set<{ taskId: string; workerId: string; startedAt: number }>();
+  readonly lastPostAt = new Map<string, number>();
+  private readonly nextBoots: Partial<Boot>[] = [];
+
+  constructor(options: WorldOptions = {}) {
+    Object.assign(
+      this,
+      Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),
+    );
+    this.rentIntervalSeconds = options.rentIntervalSeconds ?? 60 / this.speed;
+  }
+
+  /** Every rental ever made, oldest first. */
+  ledger(): LedgerEntry[] {
+    const now = this.now();
+    return this.records.map((record) => {
+      const snapshot = new Snapshot(record, now);
+      const { id, organisation, gpuModelId, tierId, models, name, createdAt, stoppedBy } = record;
+      const { workerId, status, startedAt, readyAt, stoppedAt } = snapshot;
+      const costGbp = snapshot.cost();
+      return {
+        id,
+        workerId,
+        organisation,
+        gpuModelId,
+        tierId,
+        models,
+        name,
+        status,
+        costGbp,
+        createdAt,
+        startedAt,
+        readyAt,
+        stoppedAt,
+        stoppedBy,
+      };
+    });
+  }
+
+  /** The rentals that haven't been stopped: billing, or booting and about to. */
+  billing(): LedgerEntry[] {
+    return this.ledger().filter(({ status }) => status !== "stopped");
+  }
+
+  /** Sets how the next rentals boot, one each, in order. */
+  nextBoot(...boots: Partial<Boot>[]): void {
+    this.nextBoots.push(...boots);
+  }
+
+  /** Lets every stalled boot go on. */
+  release(): void {
+    for (const record of this.records) record.releasedAt ??= this.now();
+  }
+
+  /** Moves Pendra's clock, and with it every boot and bill. */
+  advance(ms: number): void {
+    const { now } = this;
+    this.now = () => now() + ms;
+  }
+
+  /** Makes a rental with no request, as someone in the console would. Returns its id. */
+  rent({ gpuModelId, tierId, models = [], name, organisation = DEFAULT_ORGANISATION }: RentalOrder): string {
+    const gpu = this.catalogue.find((gpu) => gpu.gpu_model_id === gpuModelId);
+    const tier = gpu?.tiers.find((tier) => tier.tier_id === tierId);
+    if (!gpu || !tier) throw new Error(`The simulator's catalogue has no ${gpuModelId} in ${tierId}.`);
+    const boot = { ...DEFAULT_BOOT, ...this.boot, ...this.nextBoots.shift() };
+    const label = gpu.label ?? gpuModelId;
+    const id = randomUUID();
+    this.records.push({
+      id,
+      organisation,
+      gpuModelId,
+      label,
+      tierId,
+      tierLabel: tier.label ?? tierId,
+      models,
+      name: name ?? `Rented ${label}`,
+      pricePerHourGbp: boot.pricePerHourGbp ?? tier.price_per_hour_gbp,
+      boot,
+      speed: this.speed,
+      createdAt: this.now(),
+    });
+    return id;
+  }
+
+  /** Stops a rental, as auto-stop or the console would. */
+  stop(id: string, by: "api" | "outside" = "outside"): void {
+    const record = this.record(id);
+    if (record.stoppedAt === undefined) Object.assign(record, { stoppedAt: this.now(), stoppedBy: by });
+  }
+
+  /** Stops a rental and erases it from the API, which then answers 404. */
+  forget(id: string): void {
+    this.stop(id);
+    this.record(id).forgotten = true;
+  }
+
+  /** Begins an inference request on a worker. Call the result to finish it. */
+  beginRequest(workerId: string): () => void {
+    const request = { taskId: randomUUID(), workerId, startedAt: this.now() };
+    this.inflight.add(request);
+    return () => void (this.inflight.delete(request) && this.logRequests(workerId));
+  }
+
+  /** Adds finished inference requests to the usage log. The worker needn't be a rented one. */
+  logRequests(workerId: string, count: number = 1, model: string = "qwen3.5:4b"): void {
+    const rental = this.ledger().find((entry) => entry.workerId === workerId);
+    const fields = {
+      created_at: timestamp(this.now()),
+      model,
+      request_type: "chat",
+      status_code: 200,
+      error_message: null,
+      prompt_tokens: 12,
+      completion_tokens: 8,
+      total_tokens: 20,
+      request_duration_ms: 400,
+      time_to_first_token_ms: 90,
+      tokens_per_second: 25.8,
+      draft_acceptance_rate: null,
+      worker_id: workerId,
+      worker_name: rental?.name ?? workerId,
+    };
+    const organisation = rental?.organisation ?? DEFAULT_ORGANISATION;
+    for (let index = 0; index < count; index++)
+      this.usage.push({ organisation, row: { id: randomUUID(), ...fields } });
+  }
+
+  /** An organisation's rentals, as the API knows them at an instant. */
+  snapshots(organisation: string, time: number = this.now()): Snapshot[] {
+    return this.records
+      .filter(
+        (record) => record.organisation === organisation && !record.forgotten && record.createdAt <= time,
+      )
+      .map((record) => new Snapshot(record, time));
+  }
+
+  private record(id: string): RentalRecord {
+    const record = this.records.find((record) => record.id === id);
+    if (!record) throw new Error(`The simulator has no rental ${id}.`);
+    return record;
+  }
+}
