@@ -1,0 +1,47 @@
+import type { Placement, Rental } from "../api/schemas/compute";
+import { listed, pounds, quote } from "../api/text";
+import { includesId, type Limits } from "./terms";
+
+export function priceBreach(
+  { pricePerHourGbp: price }: Rental,
+  { maxPricePerHourGbp: cap }: Limits,
+): string | undefined {
+  if (cap === undefined || typeof price !== "number" || price <= cap) return undefined;
+  return `it costs ${pounds(price)} an hour, over the maxPricePerHourGbp of ${pounds(cap)}`;
+}
+
+export const NO_AUDIT_RECORD = "it has no readable audit record, so requirePlacement can't be checked";
+
+export function placementBreach(placement: Placement, { requirePlacement }: Limits): string | undefined {
+  const fields = fieldsOf(placement);
+  for (const [path, allowed] of Object.entries(requirePlacement ?? {})) {
+    const value = fields.get(path.trim());
+    if (value === undefined) {
+      return `its audit record has no field "${path}" for requirePlacement (the fields are: ${listed([...fields.keys()])})`;
+    }
+    // A list passes only if everything in it is allowed.
+    const found = [value].flat().map((item) => (typeof item === "string" ? item : JSON.stringify(item)));
+    if (
+      value === null ||
+      found.length === 0 ||
+      !found.every((item) => includesId(allowed.map(String), item))
+    ) {
+      return `its placement has ${path} = ${quote(found.join(", "))}, and requirePlacement allows only ${listed(allowed.map(String))}`;
+    }
+  }
+  return undefined;
+}
+
+/** The record's values, by dotted path. */
+export function fieldsOf(
+  record: object,
+  prefix: string = "",
+  fields = new Map<string, unknown>(),
+): Map<string, unknown> {
+  for (const [key, value] of Object.entries(record) as [string, unknown][]) {
+    if (typeof value === "object" && value !== null && !Array.isArray(value))
+      fieldsOf(value, `${prefix}${key}.`, fields);
+    else fields.set(prefix + key, value);
+  }
+  return fields;
+}

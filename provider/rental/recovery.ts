@@ -1,0 +1,80 @@
+import { MINUTE, SECOND } from "../api/clock";
+import * as endpoints from "../api/endpoints";
+import { optional, PendraError } from "../api/errors";
+import type { Rental } from "../api/schemas/compute";
+import { parseTime } from "../api/server-clock";
+import { listed } from "../api/text";
+import type { Account } from "./account";
+import { isLive } from "./status";
+import { type Reporter, sameId, sameIds } from "./terms";
+
+export interface UnansweredOrder {
+  order: endpoints.Order;
+  /** Undefined if the list couldn't be read. */
+  listedBefore: Rental[] | undefined;
+  sentAt: number;
+  failure: PendraError;
+}
+
+/** If the list is down too, a GPU's whole bill may hang on waiting for it. */
+const WAIT_FOR_LIST_MS = 5 * MINUTE;
+
+/**
+ * Finds what an unanswered POST rented. The API has no idempotency key, and a rental doesn't carry its name,
+ * so it is known by what it is and when it was made. Anything short of exactly one match is left to a person.
+ */
+export async function recoverRental(
+  account: Account,
+  unanswered: UnansweredOrder,
+  report: Reporter,
+): Promise<Rental> {
+  const { order, listedBefore, sentAt, failure } = unanswered;
+  const { serverClock } = account.client;
+  const failedAt = account.clock.now();
+  report.progress("no answer from Pendra: looking for the rental in the list");
+
+  const before = new Set(listedBefore?.map(({ id }) => id));
+  const lookalikes = (await watchList(account)).filter(
+    (rental) =>
+      !before.has(rental.id) &&
+      !account.rented.has(rental.id) &&
+      sameId(rental.gpuModelId, order.gpuModelId) &&
+      sameId(rental.requestedTierId, order.tierId) &&
+      sameIds(rental.models ?? [], order.models),
+  );
+  const candidates = lookalikes.filter(({ createdAt }) => {
+    const created = parseTime(createdAt);
+    // A timestamp in whole seconds stands for any instant in its second.
+    const precisionMs = createdAt?.includes(".") ? 1 : SECOND;
+    return created + precisionMs > serverClock.earliest(sentAt) && created <= serverClock.latest(failedAt);
+  });
+
+  const [only] = candidates;
+  if (only && candidates.length === 1 && listedBefore) {
+    report.warn(`${failure.message} The request did rent ${only.id}, so that rental was taken over.`);
+    return only;
+  }
+  const suspects = lookalikes.filter(isLive).map(({ id }) => id);
+  const found =
+    suspects.length > 0
+      ? `It could be any of these rentals: ${listed(suspects)}.`
+      : "No matching rental is listed yet.";
+  throw new PendraError(
+    `${failure.message} The request wasn't sent again, because it may have worked: a GPU may be billing. ${found} ` +
+      "Run `npx pulumi-pendra orphans`, then take the rental over with adoptId or stop it with `npx pulumi-pendra stop`.",
+  );
+}
+
+/** Everything that the list shows in one rent interval. It may lag, so an early match proves nothing. */
+async function watchList({ client, clock }: Account): Promise<Rental[]> {
+  const intervalMs = client.settings.rentIntervalMs;
+  const endsAt = clock.now() + intervalMs;
+  const seen = new Map<string, Rental>();
+  for (;;) {
+    const askedAt = clock.now();
+    const rentals = await optional(client.callOnce(endpoints.rentals));
+    for (const rental of rentals ?? []) seen.set(rental.id, rental);
+    if (askedAt >= (rentals ? endsAt : endsAt + WAIT_FOR_LIST_MS)) return [...seen.values()];
+    await clock.sleep(Math.max(intervalMs / 12, 100));
+  }
+}
