@@ -1,0 +1,62 @@
+import type { Boot } from "../rental/watch";
+import { sameId } from "../rental/terms";
+
+export interface Entry {
+  token: string;
+  boot: Boot;
+}
+
+/**
+ * What this run has learnt of the entries that the program wants. `delete` is told only of the entry that is
+ * going, and needs these to know whether its GPU has a successor, or a new owner.
+ */
+export class Entries {
+  private readonly declared = new Set<string>();
+  private readonly current = new Map<string, Entry>();
+  private readonly renamed = new Map<string, string>();
+  private readonly adopting = new Map<string, string>();
+
+  declare(urn: string): void {
+    this.declared.add(urn);
+  }
+
+  /** False during a refresh or a destroy, which call `diff` without `check`. */
+  isDeclared(urn: string): boolean {
+    return this.declared.has(urn);
+  }
+
+  expectAdoption(urn: string, id: string): void {
+    this.adopting.set(urn, id);
+  }
+
+  /** Records an entry that was already in the state, where it may have had another URN. */
+  found(urn: string, formerUrn: string, entry: Entry): void {
+    this.renamed.set(formerUrn, urn);
+    this.current.set(urn, entry);
+  }
+
+  created(urn: string, entry: Entry): void {
+    this.adopting.delete(urn);
+    this.current.set(urn, entry);
+  }
+
+  hasOtherOwner(id: string, token: string): boolean {
+    return [...this.current.values()].some((entry) => entry.boot.id === id && entry.token !== token);
+  }
+
+  awaitsAdoption(id: string): boolean {
+    return [...this.adopting.values()].some((adoptId) => sameId(adoptId, id));
+  }
+
+  /**
+   * The rentals that take over from this one. If its URN is no longer in the program, it may have been
+   * renamed, so every rental that this run is bringing up counts.
+   */
+  successorsOf(id: string, formerUrn: string, isBooting: (id: string) => boolean): Boot[] {
+    const urn = this.renamed.get(formerUrn) ?? formerUrn;
+    const boots = this.declared.has(urn)
+      ? [this.current.get(urn)?.boot]
+      : [...this.current.values()].map(({ boot }) => boot).filter((boot) => isBooting(boot.id));
+    return boots.filter((boot) => boot !== undefined).filter((boot) => boot.id !== id);
+  }
+}

@@ -1,0 +1,64 @@
+import { randomUUID } from "node:crypto";
+import type { dynamic } from "@pulumi/pulumi";
+import { optional, PendraError } from "../../api/errors";
+import type { Rental } from "../../api/schemas/compute";
+import { findAdoptable } from "../../rental/adoption";
+import { notRented } from "../../rental/queue";
+import { rent } from "../../rental/rent";
+import { stopRental } from "../../rental/stop";
+import { contextOf, createTimeoutMs, type Inputs, knownInputs, type Properties } from "../inputs";
+import type { Run } from "../run";
+import { type RentalState, toOutputs } from "../state";
+import { inPlaceInputs } from "./changes";
+
+/** Rents, and returns the id at once: the engine records nothing until this returns. Readiness does the waiting. */
+export async function create(run: Run, properties: Properties): Promise<dynamic.CreateResult> {
+  const inputs = knownInputs(properties);
+  const context = contextOf(properties);
+  const urn = context.resourceUrn;
+  const timeoutMs = createTimeoutMs(context);
+  run.requireProgramsKey(context);
+
+  const adopted = inputs.adoptId !== undefined;
+  const rental = inputs.adoptId
+    ? await findAdoptable(run.account, inputs.adoptId, inputs)
+    : await rentNew(run, inputs, urn);
+
+  // From here on a GPU exists, and nothing may throw.
+  const { id } = rental;
+  const state: RentalState = {
+    ...inPlaceInputs(inputs),
+    rentalUrn: urn,
+    tierId: inputs.tierId,
+    models: inputs.models,
+    generation: inputs.generation,
+    rentedGpuModelId: rental.gpuModelId ?? undefined,
+    workerId: rental.workerId ?? undefined,
+    pricePerHourGbp: rental.pricePerHourGbp ?? undefined,
+    createdAt: rental.createdAt ?? undefined,
+    seenBy: run.account.client.identity,
+    adopted,
+    token: randomUUID(),
+  };
+  const boot = { ...state, id, timeoutMs };
+  run.entries.created(urn, { token: state.token, boot });
+  if (!adopted) run.boots.start(boot, urn);
+  return { id, outs: toOutputs(state) };
+}
+
+async function rentNew(run: Run, inputs: Inputs, urn: string): Promise<Rental> {
+  const { account } = run;
+  const failure = run.boots.takeUnheardFailure();
+  if (failure) throw notRented(failure);
+
+  const rental = await rent(account, inputs, inputs.name ?? defaultName(urn), run.reporter(urn));
+  if (await account.isAttended()) return rental;
+  // The CLI was killed during the POST, so this id can never reach the state.
+  await optional(stopRental(account, { ...rental, seenBy: account.client.identity }));
+  throw new PendraError(`The Pulumi engine went away while ${rental.id} was being rented.`);
+}
+
+function defaultName(urn: string): string {
+  const [stack, project, , ...name] = urn.replace("urn:pulumi:", "").split("::");
+  return `${project}-${stack}-${name.join("::")}`;
+}

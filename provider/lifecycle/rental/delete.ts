@@ -1,0 +1,56 @@
+import { SECOND } from "../../api/clock";
+import * as endpoints from "../../api/endpoints";
+import { attempt, optional, PendraError } from "../../api/errors";
+import { peekPlacement } from "../../rental/audit";
+import { drain } from "../../rental/drain";
+import { describeRental, hasFailed, isStopped } from "../../rental/status";
+import { stopRental } from "../../rental/stop";
+import type { Properties } from "../inputs";
+import type { Run } from "../run";
+import { readRentalState, type RentalState } from "../state";
+
+export async function remove(run: Run, id: string, outputs: Properties): Promise<void> {
+  const state = readRentalState(outputs);
+  const report = run.reporter(state.rentalUrn);
+  if (run.entries.hasOtherOwner(id, state.token)) {
+    return report.info(`Rental ${id} keeps running, since another entry now holds it.`);
+  }
+  if (run.entries.awaitsAdoption(id)) {
+    throw new PendraError(
+      `Rental ${id} wasn't stopped, since an adoptId in this stack asks for it. ` +
+        "Run `pulumi up` again without deleteBeforeReplace, or remove adoptId to rent afresh.",
+    );
+  }
+  await waitForSuccessors(run, id, state);
+
+  const { account } = run;
+  const [placement] = await Promise.all([
+    peekPlacement(account, id),
+    state.drainSeconds > 0 && drainWorker(run, id, state),
+  ]);
+  report.progress("stopping");
+  const stopped = await stopRental(account, { ...state, id });
+  report.info(stopped ? `Stopped: ${describeRental(stopped, placement)}` : `Rental ${id} was already gone.`);
+}
+
+/** Without this, `--continue-on-error` and `--target` would stop the only GPU that serves. */
+async function waitForSuccessors(run: Run, id: string, state: RentalState): Promise<void> {
+  for (const boot of run.entries.successorsOf(id, state.rentalUrn, (id) => run.boots.has(id))) {
+    const ready = await attempt(run.boots.join(boot, state.rentalUrn));
+    if (!(ready instanceof PendraError)) continue;
+
+    const own = await optional(run.account.client.call(endpoints.rental(id)));
+    if (own && (isStopped(own) || hasFailed(own))) return;
+    throw new PendraError(
+      `Rental ${id} was kept, and is still billing, because its successor isn't ready. ` +
+        `The next successful \`pulumi up\` stops it. ${ready.message}`,
+    );
+  }
+}
+
+async function drainWorker(run: Run, id: string, state: RentalState): Promise<void> {
+  const { account } = run;
+  const workerId =
+    state.workerId ?? (await optional(account.client.callOnce(endpoints.rental(id))))?.workerId;
+  if (workerId) await drain(account, workerId, state.drainSeconds * SECOND, run.reporter(state.rentalUrn));
+}
