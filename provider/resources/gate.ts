@@ -1,0 +1,88 @@
+import * as pulumi from "@pulumi/pulumi";
+import { MINUTE, SECOND } from "../api/clock";
+import { readRentIntervalMs } from "../api/settings";
+import { childrenOf, currentStack } from "../program/sdk";
+
+/**
+ * Hands the engine a stack's entries a few at a time. The engine can't take back a create that it has begun,
+ * so with one rental at a time, Ctrl-C or a failure costs at most one more; and since each wait holds one of
+ * the engine's slots, limiting those keeps other resources moving.
+ *
+ * This only saves money and time, so it must never hang a stack: an entry lines up only when nothing else
+ * holds it back, and a turn that lasts too long lapses.
+ */
+class Line {
+  private readonly waiting: (() => void)[] = [];
+
+  constructor(
+    private free: number,
+    private readonly lapseMs: number,
+  ) {}
+
+  /** Settles when it is the entry's turn, which lasts until `done` settles. */
+  async turn(eligible: Promise<unknown>, done: () => Promise<unknown>): Promise<void> {
+    const stack = currentStack();
+    await eligible;
+    if (this.free > 0) this.free--;
+    else await new Promise<void>((resolve) => this.waiting.push(resolve));
+
+    const lapsesAt = Date.now() + this.lapseMs;
+    let isOver = false;
+    const end = (): void => {
+      if (isOver) return;
+      isOver = true;
+      clearInterval(timer);
+      const next = this.waiting.shift();
+      if (next) next();
+      else this.free++;
+    };
+    // When the engine gives up, outputs never settle, and a timer left running would keep the program alive.
+    const timer = setInterval(() => {
+      if (stack.terminated) clearInterval(timer);
+      else if (Date.now() >= lapsesAt) end();
+    }, 100);
+    void done().then(end);
+  }
+}
+
+const gates = new WeakMap<object, { rentals: Line; waits: Line }>();
+
+function currentGate(): { rentals: Line; waits: Line } {
+  const stack = currentStack();
+  let gate = gates.get(stack);
+  if (!gate) {
+    const slots = stack.settings.options.parallel ?? 0;
+    gate = {
+      // Long enough for the wait in the rent queue, a refusal and a second try.
+      rentals: new Line(1, 3 * readRentIntervalMs(process.env) + 15 * SECOND),
+      waits: new Line(slots > 0 ? Math.ceil(slots / 2) : Infinity, 20 * MINUTE),
+    };
+    gates.set(stack, gate);
+  }
+  return gate;
+}
+
+/** A `dependsOn` item that holds an entry back until its turn, and adds no edge to the graph. */
+export function awaitTurn(
+  line: "rentals" | "waits",
+  needs: { inputs: unknown; resources?: unknown[] },
+  result: () => pulumi.Output<unknown>,
+): Promise<pulumi.Resource>[] {
+  if (pulumi.runtime.isDryRun()) return [];
+  const eligible = settled(pulumi.output([needs.inputs, pulumi.output(needs.resources ?? []).apply(urnsOf)]));
+  const turn = currentGate()[line].turn(eligible, () => settled(result()));
+  // The SDK flattens `dependsOn`, so a promise of no resources is a plain wait.
+  return [turn.then(() => [] as unknown as pulumi.Resource)];
+}
+
+/** Unlike `apply`, this also settles when the value stays unknown or its resource has failed. */
+function settled(output: pulumi.Output<unknown>): Promise<unknown> {
+  return pulumi.isSecret(output).catch(() => undefined);
+}
+
+function urnsOf(resources: unknown[]): unknown[] {
+  return resources
+    .flat(Infinity)
+    .filter((resource) => pulumi.Resource.isInstance(resource))
+    .map((resource) => [resource.urn, childrenOf(resource).then(urnsOf)]);
+}
