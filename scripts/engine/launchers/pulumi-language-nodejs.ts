@@ -1,0 +1,68 @@
+// The least that an engine needs to run a Node.js program, for one that came without a language host.
+import { spawn } from "node:child_process";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import type * as Grpc from "@grpc/grpc-js";
+import type * as Services from "@pulumi/pulumi/proto/language_grpc_pb";
+import type * as Messages from "@pulumi/pulumi/proto/language_pb";
+import type * as Plugins from "@pulumi/pulumi/proto/plugin_pb";
+
+const project = createRequire(`${process.cwd()}/`);
+const grpc = createRequire(project.resolve("@pulumi/pulumi"))("@grpc/grpc-js") as typeof Grpc;
+const { LanguageRuntimeService } = project("@pulumi/pulumi/proto/language_grpc_pb") as typeof Services;
+const { GetRequiredPluginsResponse, RunResponse } = project(
+  "@pulumi/pulumi/proto/language_pb",
+) as typeof Messages;
+const { PluginInfo } = project("@pulumi/pulumi/proto/plugin_pb") as typeof Plugins;
+
+/** The SDK's exit code for "the user has already been told why". */
+const ALREADY_REPORTED = 32;
+
+const run: Grpc.handleUnaryCall<Messages.RunRequest, Messages.RunResponse> = ({ request }, respond) => {
+  const options = (request.getInfo()?.getOptions()?.toJavaScript() ?? {}) as {
+    typescript?: boolean;
+    nodeargs?: string;
+  };
+  const args = [
+    ...(options.nodeargs?.split(" ") ?? []),
+    project.resolve("@pulumi/pulumi/cmd/run"),
+    `--monitor=${request.getMonitorAddress()}`,
+    `--engine=${process.argv.at(-1)}`,
+    `--organization=${request.getOrganization()}`,
+    `--project=${request.getProject()}`,
+    `--stack=${request.getStack()}`,
+    `--pwd=${request.getPwd()}`,
+    `--parallel=${request.getParallel()}`,
+    ...(request.getDryrun() ? ["--dry-run"] : []),
+    request.getProgram(),
+  ];
+  const env = {
+    ...process.env,
+    NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ""} --require ${JSON.stringify(join(__dirname, "plain-errors"))}`,
+    PULUMI_CONFIG: JSON.stringify(Object.fromEntries(request.getConfigMap().toArray())),
+    PULUMI_CONFIG_SECRET_KEYS: JSON.stringify(request.getConfigsecretkeysList()),
+    PULUMI_NODEJS_TYPESCRIPT: options.typescript === false ? undefined : "true",
+  };
+  spawn("node", args, { env, stdio: "inherit" }).on("exit", (code, signal) => {
+    const response = new RunResponse().setBail(code === ALREADY_REPORTED);
+    if (code !== 0 && code !== ALREADY_REPORTED)
+      response.setError(`The program ended with ${code ?? signal}`);
+    respond(null, response);
+  });
+};
+
+const answer =
+  (reply: object): Grpc.UntypedHandleCall =>
+  (_: unknown, respond: Grpc.sendUnaryData<object>) =>
+    respond(null, reply);
+
+const server = new grpc.Server();
+server.addService(LanguageRuntimeService as unknown as Grpc.ServiceDefinition, {
+  run,
+  getPluginInfo: answer(new PluginInfo()),
+  getRequiredPlugins: answer(new GetRequiredPluginsResponse()),
+});
+server.bindAsync("127.0.0.1:0", grpc.ServerCredentials.createInsecure(), (error, port) => {
+  if (error) throw error;
+  console.log(`${port}`);
+});
