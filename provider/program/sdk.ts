@@ -14,6 +14,12 @@ export function currentStack(): Store {
   return (state as unknown as { getStore(): Store }).getStore();
 }
 
+/** How many operations the engine runs at once. The SDK keeps it in one place for inline programs, another for the rest. */
+export function engineSlots(): number {
+  const slots = currentStack().settings.options.parallel ?? Number(process.env.PULUMI_NODEJS_PARALLEL);
+  return slots > 0 ? slots : Infinity;
+}
+
 export function isMocked(): boolean {
   return currentStack().settings.options.monitorAddr === "mock";
 }

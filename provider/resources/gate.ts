@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { MINUTE, SECOND } from "../api/clock";
 import { readRentIntervalMs } from "../api/settings";
-import { childrenOf, currentStack } from "../program/sdk";
+import { childrenOf, currentStack, engineSlots } from "../program/sdk";
 
 /**
  * Hands the engine a stack's entries a few at a time. The engine can't take back a create that it has begun,
@@ -51,11 +51,10 @@ function currentGate(): { rentals: Line; waits: Line } {
   const stack = currentStack();
   let gate = gates.get(stack);
   if (!gate) {
-    const slots = stack.settings.options.parallel ?? 0;
     gate = {
       // Long enough for the wait in the rent queue, a refusal and a second try.
       rentals: new Line(1, 3 * readRentIntervalMs(process.env) + 15 * SECOND),
-      waits: new Line(slots > 0 ? Math.ceil(slots / 2) : Infinity, 20 * MINUTE),
+      waits: new Line(Math.ceil(engineSlots() / 2), 20 * MINUTE),
     };
     gates.set(stack, gate);
   }

@@ -1,0 +1,9 @@
+export const POST = "POST /compute/instances";
+export const LIST = "GET /compute/instances";
+export const POLL = "GET /compute/instances/{id}";
+export const AUDIT = "GET /compute/instances/{id}/audit";
+export const DELETE = "DELETE /compute/instances/{id}";
+export const SPEND = "GET /compute/spend";
+export const CATALOGUE = "GET /compute/catalogue";
+
+export const L4 = { gpuModelId: "gpu_l4_24", tierId: "uk_region", models: ["qwen3.5:4b"] };

@@ -1,0 +1,136 @@
+import { expect, inject, onTestFinished, vi } from "vitest";
+import { startSimulator } from "../../provider/testing/simulator/server";
+import { Project } from "../../scripts/engine/project";
+import { POST } from "./routes";
+
+export const RENTAL = "pulumi-nodejs:dynamic/pendra:RentedGpu";
+export const READINESS = "pulumi-nodejs:dynamic/pendra:Readiness";
+export const urnOf = (name, type = RENTAL) => `urn:pulumi:dev::test::${type}::${name}`;
+
+const PRELUDE = `
+const pulumi = require("@pulumi/pulumi");
+const pendra = require("pulumi-pendra");
+const GPU = { gpuModelId: "gpu_l4_24", tierId: "uk_region", models: ["qwen3.5:4b"] };
+const group = (name, opts) => new pulumi.ComponentResource("test:index:Group", name, {}, opts);
+
+// A resource that notes when the engine creates it. Its provider is text, to spare the closure serializer.
+class Marker extends pulumi.CustomResource {
+  constructor(name, inputs, opts) {
+    const __provider = 'exports.handler = () => ({ diff: () => ({ changes: false }), create: () => ({ id: "1", outs: { at: Date.now() } }) })';
+    super("pulumi-nodejs:dynamic:Resource", name, { ...inputs, __provider }, opts);
+  }
+}
+`;
+
+const FLAGS = {
+  up: ["--yes", "--skip-preview"],
+  destroy: ["--yes", "--skip-preview"],
+  refresh: ["--yes", "--skip-preview"],
+  preview: [],
+};
+
+/** A project on the real engine, pointed at a simulator. */
+export class Stack extends Project {
+  constructor(simulator) {
+    super(inject("enginePath"), simulator.env);
+    this.simulator = simulator;
+    onTestFinished(() => this.dispose());
+  }
+
+  program(source) {
+    this.write("index.js", PRELUDE + source);
+    return this;
+  }
+
+  /** One GPU named `gpu`. The arguments are source text, so that they can hold Outputs. */
+  gpu(args = "", opts = "") {
+    return this.program(`
+      const gpu = new pendra.RentedGpu("gpu", { ...GPU, ${args} }, { ${opts} });
+      for (const name of ["id", "workerId", "placement", "status", "gpuModelId", "rentalUrn"]) exports[name] = gpu[name];`);
+  }
+
+  begin(command, ...args) {
+    return this.start("pulumi", [command, ...FLAGS[command], ...args]);
+  }
+
+  async passes(command, ...args) {
+    return (await this.run("pulumi", command, ...FLAGS[command], ...args)).output;
+  }
+
+  /** Runs a command that must fail as an expected failure does: with no stack trace. */
+  async fails(command, ...args) {
+    const { code, output } = await this.begin(command, ...args).finished;
+    expect(code, output).not.toBe(0);
+    expect(output).not.toMatch(/^\s+at .*:\d+:\d+\)?$/m);
+    return output;
+  }
+
+  /** The documented first step after a kill: release the dead run's lock. */
+  async unlock() {
+    await this.run("pulumi", "cancel", "--yes");
+  }
+
+  outputs() {
+    return this.state().find(({ type }) => type === "pulumi:pulumi:Stack")?.outputs ?? {};
+  }
+
+  entry(name, type = RENTAL) {
+    return this.state().find(
+      (entry) => entry.type === type && entry.urn.endsWith(`::${name}`) && !entry.delete,
+    );
+  }
+
+  markedAt(name) {
+    return this.entry(name, "pulumi-nodejs:dynamic:Resource")?.outputs.at;
+  }
+
+  rentalIds() {
+    return [...new Set(this.state().flatMap(({ type, id }) => (type === RENTAL ? [id] : [])))].sort();
+  }
+
+  billingIds() {
+    return this.simulator
+      .billing()
+      .map(({ id }) => id)
+      .sort();
+  }
+
+  /** The ledger's verdict: this many are billing, and the state holds every one. */
+  expectBilling(count) {
+    expect(this.billingIds()).toHaveLength(count);
+    expect(this.rentalIds()).toEqual(expect.arrayContaining(this.billingIds()));
+  }
+
+  expectPosts(count) {
+    expect(this.simulator.received(POST)).toHaveLength(count);
+  }
+
+  async destroyAll() {
+    const output = await this.passes("destroy");
+    expect(this.billingIds()).toEqual([]);
+    expect(this.state()).toEqual([]);
+    return output;
+  }
+}
+
+export async function newSimulator(options = {}) {
+  const simulator = await startSimulator({ speed: 1200, ...options });
+  onTestFinished(() => simulator.close());
+  return simulator;
+}
+
+export async function newStack(options = {}, ...packages) {
+  const simulator = await newSimulator(options);
+  const stack = new Stack(simulator).link(...packages);
+  await stack.init();
+  return { stack, simulator };
+}
+
+/** A stack with one GPU that serves. */
+export async function servingStack(args = "", opts = "", options = {}) {
+  const { stack, simulator } = await newStack(options);
+  await stack.gpu(args, opts).passes("up");
+  return { stack, simulator, id: stack.outputs().id };
+}
+
+export const until = (condition) => vi.waitUntil(condition, { timeout: 120_000, interval: 10 });
