@@ -18,3 +18,8 @@ export interface Context {
   /** The engine applies this option only to providers that say which inputs changed. */
   replaceOnChanges?: string[];
 }
+
+export function parseUrn(urn: string): { stack: string; project: string; name: string } {
+  const [stack = "", project = "", , ...name] = urn.replace("urn:pulumi:", "").split("::");
+  return { stack, project, name: name.join("::") };
+}

@@ -7,9 +7,8 @@ import { listed } from "./text";
 const LONGEST_TEXT = 200;
 const LONGEST_LIST = 100;
 
-const expected = (what: string) => ({
-  error: ({ input }: { input?: unknown }): string =>
-    input === undefined ? "is required" : `must be ${what}`,
+const expected = (what: string): { error: (issue: { input?: unknown }) => string } => ({
+  error: ({ input }) => (input === undefined ? "is required" : `must be ${what}`),
 });
 
 export const text = z

@@ -5,16 +5,14 @@ import { listed } from "../api/text";
 import type { Account } from "./account";
 import { findBreach } from "./compliance";
 import { describeEnd, hasFailed, isStopped } from "./status";
-import { includesId, sameId, sameIds, type Terms } from "./terms";
+import { includesId, rentalId, sameId, sameIds, type Terms } from "./terms";
 
 /** A rental that was read, and can't be taken over. */
 export class AdoptionRefused extends PendraError {}
 
 /** Reads a rental that is to be taken over, and throws unless it is live and on these terms. */
 export async function findAdoptable(account: Account, id: string, terms: Terms): Promise<Rental> {
-  // Rental ids are UUIDs, which Pendra writes in lower case.
-  const spelt = /^[\da-f-]{36}$/i.test(id) ? id.toLowerCase() : id;
-  const rental = await attempt(account.client.call(endpoints.rental(spelt)));
+  const rental = await attempt(account.client.call(endpoints.rental(rentalId(id))));
   const refuse = (why: string): AdoptionRefused =>
     new AdoptionRefused(
       `Rental ${id} can't be adopted: ${why}. Correct the inputs, or remove adoptId to rent a new GPU.`,

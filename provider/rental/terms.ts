@@ -37,6 +37,12 @@ export function sameIds(a: readonly string[], b: readonly string[]): boolean {
   return a.every((id) => includesId(b, id)) && b.every((id) => includesId(a, id));
 }
 
+/** An id as someone typed it. Rental ids are UUIDs, which Pendra writes in lower case. */
+export function rentalId(typed: string): string {
+  const id = typed.trim();
+  return /^[\da-f-]{36}$/i.test(id) ? id.toLowerCase() : id;
+}
+
 export function distinctIds(ids: readonly string[]): string[] {
   return ids.filter((id, index) => !includesId(ids.slice(0, index), id));
 }

@@ -6,6 +6,7 @@ import { findAdoptable } from "../../rental/adoption";
 import { notRented } from "../../rental/queue";
 import { rent } from "../../rental/rent";
 import { stopRental } from "../../rental/stop";
+import { parseUrn } from "../../state-format";
 import { contextOf, createTimeoutMs, type Inputs, knownInputs, type Properties } from "../inputs";
 import type { Run } from "../run";
 import { type RentalState, toOutputs } from "../state";
@@ -59,6 +60,6 @@ async function rentNew(run: Run, inputs: Inputs, urn: string): Promise<Rental> {
 }
 
 function defaultName(urn: string): string {
-  const [stack, project, , ...name] = urn.replace("urn:pulumi:", "").split("::");
-  return `${project}-${stack}-${name.join("::")}`;
+  const { stack, project, name } = parseUrn(urn);
+  return `${project}-${stack}-${name}`;
 }

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Reply, SimulatedPendra } from "./pendra";
+import { type Received, type Reply, SimulatedPendra } from "./pendra";
 import type { WorldOptions } from "./world";
 
 export interface SimulatorOptions extends WorldOptions {
@@ -17,7 +17,7 @@ export interface SimulatorOptions extends WorldOptions {
 export class Simulator extends SimulatedPendra {
   latencyMs: number;
   /** Called after each request has taken effect, and before it is answered. */
-  onRequest?: () => void;
+  onRequest?: (request: Received) => void;
   private readonly server = createServer((request, response) => {
     this.serve(request, response).catch(() => response.destroy());
   });
@@ -61,7 +61,7 @@ export class Simulator extends SimulatedPendra {
       authorization: request.headers.authorization,
       body,
     });
-    this.onRequest?.();
+    this.onRequest?.(this.requests.at(-1) as Received);
     if (this.latencyMs > 0) await sleep(this.latencyMs / 2);
     await deliver(reply, response);
   }

@@ -1,0 +1,30 @@
+import { Client } from "../api/client";
+import { PendraError } from "../api/errors";
+import { chooseKey, readSettings } from "../api/settings";
+import { Account } from "../rental/account";
+
+export function connect(): Account {
+  if (!chooseKey(process.env)) {
+    throw new PendraError(
+      "PENDRA_API_KEY isn't set. For a key that is in stack config, run " +
+        "`export PENDRA_API_KEY=$(pulumi config get pendra:apiKey)`.",
+    );
+  }
+  return new Account(new Client(readSettings(process.env)));
+}
+
+/** Few enough to stay clear of Pendra's general rate limit, whose size isn't documented. */
+const AT_ONCE = 8;
+
+export async function mapConcurrently<T, Result>(
+  items: T[],
+  work: (item: T) => Promise<Result>,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  const queue = items.entries();
+  const worker = async (): Promise<void> => {
+    for (const [index, item] of queue) results[index] = await work(item);
+  };
+  await Promise.all(Array.from({ length: AT_ONCE }, worker));
+  return results;
+}

@@ -1,0 +1,33 @@
+import { stringify } from "csv-stringify/sync";
+import stringWidth from "string-width";
+import { printable } from "../api/text";
+
+type Cell = string | number | null | undefined;
+
+export function printTable(head: string[], rows: Cell[][]): void {
+  const lines = [head, ...rows].map((row) => row.map((cell) => printable(`${cell ?? "-"}`)));
+  const widths = head.map((_, column) =>
+    lines.reduce((widest, line) => Math.max(widest, stringWidth(line[column] ?? "")), 0),
+  );
+  const pad = (cell: string, column: number): string =>
+    cell + " ".repeat((widths[column] ?? 0) - stringWidth(cell));
+  console.log(lines.map((line) => line.map(pad).join("  ").trimEnd()).join("\n"));
+}
+
+export function printJson(value: unknown): void {
+  // JSON escapes only the first block of control characters, and terminals act on the second too.
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  console.log(JSON.stringify(value, null, 2).replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escape));
+}
+
+export function printCsv(head: string[], rows: Cell[][]): void {
+  const text = rows.map((row) =>
+    row.map((cell) => (typeof cell === "string" ? printable(cell).trim() : cell)),
+  );
+  process.stdout.write(stringify([head, ...text], { escape_formulas: true }));
+}
+
+/** For people, so on standard error, where it can't spoil JSON or CSV. */
+export function note(text: string): void {
+  console.error(printable(text));
+}

@@ -1,0 +1,97 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Command, InvalidArgumentError, Option } from "commander";
+import type { DoctorOptions } from "./doctor";
+import type { OrphansOptions } from "./orphans";
+import type { ReportOptions } from "./report";
+import type { SimulateOptions } from "./simulate";
+import type { StopOptions } from "./stop";
+
+const FOOTER = `
+The key comes from PENDRA_API_KEY, and the API's address from PENDRA_BASE_URL.
+Exit codes: 0 all is well; 1 orphans were found, a check failed or a rental wasn't stopped; 2 the command couldn't run.`;
+
+/** Each command is loaded when it runs, so that --help is quick. */
+export function createProgram(): Command {
+  const { version } = JSON.parse(readFileSync(join(__dirname, "../../package.json"), "utf8")) as {
+    version: string;
+  };
+  const program = new Command("pulumi-pendra")
+    .description("Find, stop and account for GPUs rented from Pendra.")
+    .version(version)
+    .exitOverride()
+    .enablePositionalOptions()
+    .showHelpAfterError("Add --help for the options.")
+    .addHelpText("afterAll", FOOTER);
+
+  withStacks(program.command("orphans"))
+    .description("list live rentals that are in none of the given stacks; it stops nothing")
+    .option("--json", "print JSON")
+    .action(async (options: OrphansOptions) => exitWith(await (await import("./orphans")).orphans(options)));
+
+  program
+    .command("stop")
+    .description("stop rentals at once, with no drain; it needs no state or lock")
+    .argument("<id...>", "the rentals' ids")
+    .option("-y, --yes", "don't ask first")
+    .option("--json", "print JSON")
+    .action(async (ids: string[], options: StopOptions) =>
+      exitWith(await (await import("./stop")).stop(ids, options)),
+    );
+
+  withStacks(program.command("report"))
+    .description(
+      "list every known rental with its stack, cost this month and audit record, and who served requests",
+    )
+    .option("--days <days>", "the period in which to count each worker's requests", numberFrom(1, 365), 30)
+    .option("--json", "print JSON")
+    .addOption(new Option("--csv", "print CSV").conflicts("json"))
+    .action(async (options: ReportOptions) => exitWith(await (await import("./report")).report(options)));
+
+  program
+    .command("doctor")
+    .description("check the engine, the key and the API's replies; it only reads")
+    .option("--json", "print JSON")
+    .action(async (options: DoctorOptions) => exitWith(await (await import("./doctor")).doctor(options)));
+
+  program
+    .command("simulate")
+    .description("run a simulator of Pendra, alone or around a command: simulate -- pulumi preview")
+    .argument("[command...]", "a command to run against it, whose exit code is passed on")
+    .passThroughOptions()
+    .option("--speed <times>", "how many times faster than real life", numberFrom(0.1, 100_000), 60)
+    .option("--port <port>", "the port on 127.0.0.1 (default: any free one)", numberFrom(0, 65_535))
+    .option("--catalogue <file>", "a saved reply of GET /compute/catalogue")
+    .option("--models <file>", "a saved reply of GET /compute/models")
+    .option("--save <file>", "where simulated rentals are kept between runs", ".pendra-simulator.json")
+    .option("--no-save", "start empty, and keep nothing")
+    .option("--json", "when run alone, print the settings as JSON")
+    .action(async (command: string[], options: SimulateOptions) =>
+      exitWith(await (await import("./simulate")).simulate(command, options)),
+    );
+
+  return program;
+}
+
+function withStacks(command: Command): Command {
+  const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+  return command
+    .option(
+      "--stack <name>",
+      "a stack to read with `pulumi stack export`; repeatable (default: the current stack)",
+      collect,
+    )
+    .option("--state <file>", "a file from `pulumi stack export`; repeatable", collect);
+}
+
+function numberFrom(least: number, most: number): (text: string) => number {
+  return (text) => {
+    const value = Number(text);
+    if (text.trim() !== "" && value >= least && value <= most) return value;
+    throw new InvalidArgumentError(`Give a number from ${least} to ${most}.`);
+  };
+}
+
+function exitWith(code: number): void {
+  process.exitCode = code;
+}

@@ -1,0 +1,86 @@
+import { z } from "zod";
+import { messageOf, PendraError } from "../api/errors";
+import { parseUrn, READINESS_TYPE, RENTAL_TYPE } from "../state-format";
+import { parseJson, readJsonFile } from "./json-file";
+import { pulumi } from "./pulumi";
+
+export interface StackOptions {
+  stack?: string[];
+  state?: string[];
+}
+
+/** A rental that a stack holds. */
+export interface Holding {
+  /** As `project/stack`. */
+  stack: string;
+  resource: string;
+  /** What the stack recorded of it. A secret output is left encrypted. */
+  outputs: Record<string, unknown>;
+}
+
+const entry = z.object({
+  urn: z.string(),
+  type: z.string(),
+  id: z.string().nullish(),
+  outputs: z.record(z.string(), z.unknown()).nullish(),
+});
+const resources = z.object({ resources: z.array(entry).nullish() });
+// An empty stack has no resources, so something else must show that a file is a stack's state at all.
+const deployment = z.union([
+  resources.extend({ manifest: z.object({}) }),
+  resources.extend({ resources: z.array(entry) }),
+]);
+const stateFile = z.union([
+  z.object({ version: z.number(), deployment }).transform((file) => file.deployment.resources),
+  // What a self-managed backend keeps.
+  z
+    .object({
+      version: z.number(),
+      checkpoint: z.object({ stack: z.string(), latest: deployment.nullish() }),
+    })
+    .transform((file) => file.checkpoint.latest?.resources),
+]);
+
+/** The rentals in the given stacks, by id. A state that can't be read is an error, never an empty stack. */
+export async function readHoldings({
+  stack: names = [],
+  state: files = [],
+}: StackOptions): Promise<Map<string, Holding>> {
+  const exports = names.length + files.length > 0 ? names.map((name) => [`--stack=${name.trim()}`]) : [[]];
+  if (names.some((name) => name.trim() === "")) throw new PendraError("--stack was given an empty name.");
+
+  const states = files.map((file) => entriesOf(readJsonFile(file), file));
+  for (const flags of exports) {
+    const exported = await pulumi("stack", "export", ...flags).catch((error: unknown) => {
+      throw new PendraError(
+        `${messageOf(error)} Name a stack with --stack, or give an exported file with --state.`,
+      );
+    });
+    states.push(entriesOf(parseJson(exported, "The output of `pulumi stack export`"), "The exported stack"));
+  }
+
+  const entries = states.flat();
+  const waits = new Map(
+    entries.filter(({ type }) => type === READINESS_TYPE).map(({ id, outputs }) => [id, outputs]),
+  );
+  const holdings = new Map<string, Holding>();
+  for (const { urn, type, id, outputs } of entries) {
+    if (type !== RENTAL_TYPE || !id) continue;
+    const { stack, project, name } = parseUrn(urn);
+    holdings.set(id, {
+      stack: `${project}/${stack}`,
+      resource: name,
+      outputs: { ...outputs, ...waits.get(id) },
+    });
+  }
+  return holdings;
+}
+
+function entriesOf(json: unknown, source: string): z.infer<typeof entry>[] {
+  const { data, error } = stateFile.safeParse(json);
+  if (error)
+    throw new PendraError(
+      `${source} isn't a Pulumi stack's state. Write one with \`pulumi stack export --file <file>\`.`,
+    );
+  return data ?? [];
+}

@@ -1,0 +1,52 @@
+import { createInterface } from "node:readline";
+import * as endpoints from "../api/endpoints";
+import { attempt, optional, PendraError } from "../api/errors";
+import { printable } from "../api/text";
+import type { Account } from "../rental/account";
+import { describePrice } from "../rental/status";
+import { stopRental } from "../rental/stop";
+import { rentalId } from "../rental/terms";
+import { connect, mapConcurrently } from "./connect";
+import { EXIT } from "./exit-codes";
+import { note, printJson } from "./output";
+
+export interface StopOptions {
+  yes?: boolean;
+  json?: boolean;
+}
+
+export async function stop(typed: string[], options: StopOptions): Promise<number> {
+  const account = connect();
+  const ids = [...new Set(typed.map(rentalId))];
+  if (!options.yes && !(await confirm(account, ids))) {
+    note("Nothing was stopped. To stop without being asked, add --yes.");
+    return EXIT.finding;
+  }
+
+  const results = await mapConcurrently(ids, async (id) => {
+    const result = await attempt(stopRental(account, { id }));
+    return result instanceof PendraError
+      ? { id, stopped: false, error: result.message }
+      : { id, stopped: true };
+  });
+  if (options.json) printJson(results);
+  else for (const { id, error } of results) console.log(error ?? printable(`Rental ${id} is stopped.`));
+  return results.every(({ stopped }) => stopped) ? EXIT.ok : EXIT.finding;
+}
+
+async function confirm({ client }: Account, ids: string[]): Promise<boolean> {
+  const rentals = await mapConcurrently(ids, (id) => optional(client.call(endpoints.rental(id))));
+  rentals.forEach((rental, index) => {
+    const about = rental
+      ? `${rental.status}, ${rental.gpuModelId} in ${rental.requestedTierId} at ${describePrice(rental.pricePerHourGbp)}`
+      : "couldn't be read";
+    note(`${ids[index]}: ${about}`);
+  });
+  process.stderr.write("A stopped rental can't be restarted. Stop these? [y/N] ");
+  // With no input at all, the loop ends without a line, and that is a no.
+  for await (const line of createInterface({ input: process.stdin })) {
+    process.stdin.destroy();
+    return /^y(es)?$/i.test(line.trim());
+  }
+  return false;
+}
