@@ -41,9 +41,8 @@ test("aliases rename a GPU and move it under a parent, by name or by URN", async
 });
 
 test("a GPU that depends on a component holding another GPU waits for it, and holds up no other", async () => {
-  // The interval sets how long a turn lasts. Were one to be held in vain, this test would time out.
+  // The program's own interval sets when a turn lapses. Were one held in vain, this test would time out.
   const { stack, simulator } = await newStack();
-  stack.env.PENDRA_RENT_INTERVAL_SECONDS = "0.1";
   simulator.nextBoot({ stall: "boot" });
   simulator.onRequest = () => simulator.ledger().length === 2 && simulator.release();
   await stack
