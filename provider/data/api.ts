@@ -6,13 +6,14 @@ import { EVENT_PAGE_SIZE, LOG_PAGE_SIZE, pages } from "../api/paging";
 import { readSettings } from "../api/settings";
 import { listOf, numeric, oneOf, parseArguments, price, text } from "../api/validation";
 import { findOffers } from "../rental/find-offers";
+import { rentalId } from "../rental/terms";
 
 const wholeNumber = (what: string, least: number, most: number): z.ZodType<number> =>
   numeric(what, (value) => value >= least && value <= most && Math.floor(value) === value);
 
 /** Every argument of every data source, with the range that Pendra documents. */
 const ARGUMENTS = z.object({
-  id: text,
+  id: text.transform(rentalId),
   workerId: text,
   eventType: text.toLowerCase(),
   tierId: text,

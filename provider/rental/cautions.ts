@@ -24,7 +24,7 @@ export function budgetCaution(spend: Spend, addedPerHourGbp: number, now: number
   if (hoursToBudget >= hoursLeft) return undefined;
   return (
     `With the new rentals so far, the organisation's GPUs cost ${pounds(perHour)} an hour. Left running, they reach ` +
-    `this month's budget (${standing} spent) in about ${Math.ceil(hoursToBudget)} h.`
+    `this month's budget (${standing} spent) in about ${Math.round(hoursToBudget)} h.`
   );
 }
 

@@ -2,7 +2,7 @@ import { setImmediate as yieldTurn } from "node:timers/promises";
 import type * as pulumi from "@pulumi/pulumi";
 import { Client } from "../api/client";
 import type { Clock } from "../api/clock";
-import { PendraError } from "../api/errors";
+import { attempt, PendraError } from "../api/errors";
 import { readSettings, type Settings } from "../api/settings";
 import { Api } from "../data/api";
 import { queries, TOKEN_PREFIX } from "../data/registry";
@@ -70,7 +70,10 @@ export function pendraMocks({ fallback, ...options }: PendraMocksOptions = {}): 
       const name = args.token.replace(TOKEN_PREFIX, "");
       const query = args.token.startsWith(TOKEN_PREFIX) && queries.get(name);
       if (!query) return fallback ? fallback.call(args) : (args.inputs as object);
-      return { result: await query(new Api(name, args.inputs, () => connect(readSettings(env)))) };
+      const result = await attempt(query(new Api(name, args.inputs, () => connect(readSettings(env)))));
+      // The SDK takes a failed call for a gRPC error, and keeps only its details.
+      if (result instanceof PendraError) throw Object.assign(result, { details: result.message });
+      return { result };
     },
   };
 }

@@ -1,4 +1,12 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { type Environment, isolatedEnvironment } from "./environment";
@@ -60,7 +68,8 @@ export class Project {
   }
 
   get stateFile(): string {
-    return join(this.folder, ".pulumi/backend/.pulumi/stacks/test/dev.json");
+    const stacks = join(this.folder, ".pulumi/backend/.pulumi/stacks");
+    return join(stacks, readdirSync(stacks)[0] ?? "", "dev.json");
   }
 
   /** The stack's entries, straight from the backend. */

@@ -54,6 +54,8 @@ export function virtualPendra(options = {}) {
         await clock.run(rental.check(run, outs, inputs(args)));
         return clock.run(rental.diff(run, id, outs, inputs(args)));
       },
+      /** As a refresh calls it, with no check before. */
+      diffAlone: ({ id, outs }, args) => clock.run(rental.diff(run, id, outs, inputs(args))),
       update: ({ id, outs }, args) => clock.run(rental.update(run, id, outs, inputs(args))),
       read: ({ id, outs }) => clock.run(rental.read(run, id, outs)),
       delete: ({ id, outs }) => clock.run(rental.delete(run, id, outs)),

@@ -1,0 +1,120 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Client } from "../../provider/api/client";
+import { systemClock } from "../../provider/api/clock";
+import * as endpoints from "../../provider/api/endpoints";
+import { readSettings } from "../../provider/api/settings";
+import { CATALOGUE, DELETE, L4, POST } from "../support/routes";
+import { newSimulator } from "../support/stack";
+
+const noWaiting = { ...systemClock, sleep: async () => {} };
+const order = endpoints.rent({ ...L4, name: "test" });
+
+async function connect() {
+  const simulator = await newSimulator();
+  return { simulator, client: new Client(readSettings(simulator.env), noWaiting) };
+}
+
+async function listen(server) {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+const clientAt = (url) =>
+  new Client(readSettings({ PENDRA_API_KEY: "pdr_sk_test", PENDRA_BASE_URL: url }), noWaiting);
+
+test("reads and DELETE are retried, and a POST never is", async () => {
+  const { simulator, client } = await connect();
+  for (const on of [CATALOGUE, DELETE])
+    simulator.inject({ on }, { on, breaks: "reset" }, { on, status: 429 }, { on, status: 200, body: "{" });
+  expect(await client.call(endpoints.catalogue)).toHaveLength(3);
+  expect(await client.call(endpoints.stop(simulator.rent(L4)))).toMatchObject({ status: "stopped" });
+
+  simulator.inject({ on: POST, breaks: "reset" });
+  await expect(client.call(order)).rejects.toMatchObject({ name: "NetworkError", mayHaveArrived: true });
+  expect(simulator.received(POST)).toHaveLength(1);
+});
+
+test("a refused connection is known never to have carried the request", async () => {
+  const server = createServer();
+  const url = await listen(server);
+  server.close();
+  await expect(clientAt(url).call(order)).rejects.toMatchObject({
+    mayHaveArrived: false,
+    message: expect.stringContaining("ECONNREFUSED"),
+  });
+});
+
+test.each([
+  ["never starts", "silence", 200, "no whole reply within 0.2 s"],
+  ["never ends", "trickle", 200, "no whole reply within 0.2 s"],
+  ["is over the size limit", "flood", 60_000, "the reply is over 32 MiB"],
+])("a reply that %s is given up", async (_, breaks, timeoutMs, message) => {
+  const { simulator, client } = await connect();
+  simulator.inject({ on: CATALOGUE, status: 200, breaks });
+  await expect(client.callOnce(endpoints.catalogue, timeoutMs)).rejects.toThrow(message);
+  expect(await client.callOnce(endpoints.catalogue)).toHaveLength(3);
+});
+
+test.each([
+  [{ detail: "No card" }, 'says: "No card"'],
+  [{ error: { message: "No card", type: "billing" } }, 'says: "No card"'],
+  [{ detail: [{ loc: ["body"], msg: "too long" }, "and more"] }, 'says: "too long; and more"'],
+  ["<html>\n<h1>Bad   gateway</h1></html>", 'says: "Bad gateway"'],
+  ["null", "req-1). The organisation"],
+  [" ", "req-1). The organisation"],
+  [
+    { detail: "\x1b[31mred\x1b]0;title\x07\r\n\x9b2J\u202e<{%fg 1%}> pdr_sk_other" },
+    'says: "red <{ %fg 1%}> [key]"',
+  ],
+  [{ detail: "\x1b]".repeat(2_000_000) }, "HTTP 402"],
+])("error body %# becomes one short, plain line", async (body, expected) => {
+  const { simulator, client } = await connect();
+  simulator.inject({ on: CATALOGUE, status: 402, body });
+  const error = await client.call(endpoints.catalogue).catch((error) => error);
+  expect(error).toMatchObject({ status: 402, requestId: "req-1", stack: error.message });
+  expect(error.message).toContain(expected);
+  expect(error.message).toMatch(/^\P{C}{1,900}$/u);
+});
+
+test("a redirect isn't followed", async () => {
+  const { simulator, client } = await connect();
+  simulator.inject({
+    on: CATALOGUE,
+    status: 307,
+    headers: { location: `${simulator.baseUrl}/compute/models` },
+  });
+  await expect(client.call(endpoints.catalogue)).rejects.toThrow("Redirects aren't followed");
+  expect(simulator.requests).toHaveLength(1);
+});
+
+test("calls in turn share connections", async () => {
+  let connections = 0;
+  const client = clientAt(
+    await listen(createServer((_, response) => response.end("[]")).on("connection", () => connections++)),
+  );
+  for (let call = 0; call < 20; call++) await client.call(endpoints.catalogue);
+  expect(connections).toBeLessThanOrEqual(2);
+});
+
+test("HTTPS_PROXY carries https, unless NO_PROXY says otherwise, and never plain http", async () => {
+  const tunnels = [];
+  const proxy = createServer().on("connect", (request, socket) => {
+    tunnels.push(request.url);
+    socket.end("HTTP/1.1 502 No\r\n\r\n");
+  });
+  const proxyUrl = await listen(proxy);
+  onTestFinished(() => void vi.unstubAllEnvs());
+  for (const name of ["https_proxy", "http_proxy", "no_proxy", "NO_PROXY"]) vi.stubEnv(name, undefined);
+  for (const name of ["HTTPS_PROXY", "HTTP_PROXY"]) vi.stubEnv(name, proxyUrl);
+
+  const { simulator, client } = await connect();
+  const { host } = new URL(simulator.baseUrl);
+  await client.callOnce(endpoints.catalogue);
+  await expect(clientAt(`https://${host}`).callOnce(order)).rejects.toMatchObject({ mayHaveArrived: false });
+  vi.stubEnv("NO_PROXY", "127.0.0.1");
+  await expect(clientAt(`https://${host}`).callOnce(order)).rejects.toMatchObject({ mayHaveArrived: false });
+  expect(tunnels).toEqual([host]);
+});

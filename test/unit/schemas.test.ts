@@ -1,0 +1,252 @@
+import { expect, test } from "vitest";
+import { Client } from "../../provider/api/client";
+import * as endpoints from "../../provider/api/endpoints";
+import { parseTime } from "../../provider/api/server-clock";
+import { readSettings } from "../../provider/api/settings";
+import { L4 } from "../support/routes";
+
+const read = (endpoint, body) =>
+  new Client(readSettings({ PENDRA_API_KEY: "pdr_sk_test" }), undefined, async () => ({
+    status: 200,
+    headers: {},
+    body: JSON.stringify(body),
+  })).callOnce(endpoint);
+
+// Bodies in the shapes that Pendra's pages show, written out here so that they don't depend on the simulator.
+const RENTAL = {
+  id: "r1",
+  gpu_model_id: "gpu_l4_24",
+  label: "NVIDIA L4 24GB",
+  requested_tier_id: "uk_region",
+  tier_label: "UK Hosted",
+  status: "provisioning",
+  worker_id: "w1",
+  models: ["qwen3.5:4b"],
+  price_per_hour_gbp: 1.15,
+  accrued_cost_gbp: 0,
+  hours_billed: 0,
+  connected: false,
+  started_at: null,
+  stopped_at: null,
+  created_at: "2026-09-09T14:02:11Z",
+  error: null,
+  boot_phase: null,
+  model_download: { total: 1, completed: 0, progress_pct: 12.5 },
+};
+const TIER = {
+  tier_id: "uk_region",
+  label: "UK Hosted",
+  rank: 3,
+  description: "UK",
+  price_per_hour_gbp: 1.15,
+  allowed: true,
+  available: true,
+};
+const PAGE = { limit: 1, offset: 0 };
+const REQUEST = { model: "qwen3.6:27b", worker_id: "w1", worker_name: "box", request_type: "chat" };
+
+const DOCUMENTED = {
+  rental: [
+    endpoints.rental("r1"),
+    RENTAL,
+    { requestedTierId: "uk_region", modelDownload: { progressPct: 12.5 } },
+  ],
+  catalogue: [
+    endpoints.catalogue,
+    [
+      {
+        gpu_model_id: "gpu_l4_24",
+        label: "L4",
+        vendor: "NVIDIA",
+        model: "L4",
+        vram_gb: 24,
+        generation: "Ada",
+        gpu_count: 1,
+        tiers: [TIER],
+      },
+    ],
+    [{ vramGb: 24, tiers: [{ pricePerHourGbp: 1.15 }] }],
+  ],
+  models: [
+    endpoints.models,
+    [
+      {
+        model_id: "q:4B",
+        name: "Q",
+        publisher: "P",
+        parameter_size: "4B",
+        default_variant_id: "q:4b",
+        variants: [
+          { variant_id: "q:4b", label: "Q4", parameter_size: "4B", quantization: "Q4", min_vram_gb: 6 },
+        ],
+      },
+    ],
+    [{ defaultVariantId: "q:4b", variants: [{ minVramGb: 6 }] }],
+  ],
+  spend: [
+    endpoints.spend,
+    {
+      period_start: "2026-09-01T00:00:00Z",
+      month_to_date_gbp: 18.4,
+      monthly_budget_gbp: 200,
+      active_count: 1,
+      lines: [
+        {
+          rental_id: "r1",
+          gpu_model_id: "g",
+          label: "L4",
+          tier_label: "UK",
+          status: "running",
+          price_per_hour_gbp: 1.15,
+          hours: 16,
+          cost_gbp: 18.4,
+          started_at: "2026-09-08T22:04:02Z",
+          stopped_at: null,
+        },
+      ],
+    },
+    { monthToDateGbp: 18.4, lines: [{ costGbp: 18.4 }] },
+  ],
+  inflight: [
+    endpoints.inflight(),
+    [
+      {
+        ...REQUEST,
+        task_id: "t1",
+        started_at: "2026-09-25T10:14:03Z",
+        elapsed_ms: 4210,
+        tokens_generated: 118,
+      },
+    ],
+    [{ elapsedMs: 4210 }],
+  ],
+  logs: [
+    endpoints.usageLogs(PAGE),
+    [
+      {
+        ...REQUEST,
+        id: "l1",
+        created_at: "2026-09-25T10:14:07Z",
+        status_code: 499,
+        error_message: "Client disconnected",
+        prompt_tokens: 512,
+        completion_tokens: 118,
+        total_tokens: 630,
+        request_duration_ms: 4380,
+        time_to_first_token_ms: 310,
+        tokens_per_second: 31.4,
+      },
+    ],
+    [{ timeToFirstTokenMs: 310 }],
+  ],
+  workers: [
+    endpoints.workerList,
+    {
+      workers: [
+        {
+          worker_id: "w1",
+          worker_name: "box",
+          status: "healthy",
+          version: "3.104.0",
+          models: [{ id: "q" }],
+          active_tasks: 1,
+          queue_depth: 0,
+          max_concurrent: 4,
+          last_seen_seconds_ago: 2,
+        },
+      ],
+    },
+    [{ lastSeenSecondsAgo: 2, models: [{ id: "q" }] }],
+  ],
+  events: [
+    endpoints.workerEvents(PAGE),
+    [
+      {
+        id: "e1",
+        worker_id: "w1",
+        worker_name: "box",
+        event_type: "disconnected",
+        detail: null,
+        metadata: { old_value: 1 },
+        created_at: "2026-09-25T09:02:44Z",
+        transient: false,
+        actor: null,
+      },
+    ],
+    [{ eventType: "disconnected", metadata: { old_value: 1 } }],
+  ],
+  power: [
+    endpoints.workerPower("w1", "24h"),
+    {
+      worker_id: "w1",
+      range: "24h",
+      resolution_seconds: 300,
+      machine: "estimated",
+      channels: [
+        {
+          key: "psu_1",
+          scope: "gpu",
+          index: 0,
+          name: "RTX",
+          source: "nvml",
+          method: "measured",
+          power_limit_w: 350,
+        },
+      ],
+      points: [{ t: "2026-09-25T10:40:00Z", values: { psu_1: 197 } }],
+      totals: { energy_kwh: 4.65, avg_w: 194, peak_w: 588, coverage: 0.998 },
+    },
+    { channels: [{ powerLimitW: 350 }], points: [{ values: { psu_1: 197 } }], totals: { avgW: 194 } },
+  ],
+  version: [endpoints.workerVersion, { version: "3.104.0" }, { version: "3.104.0" }],
+};
+
+const KEPT = ["id", "gpu_model_id", "tier_id", "model_id", "variant_id", "rental_id", "worker_id"];
+
+/** Nulls what isn't an id, uses a new status word, and adds a field to every object. */
+function evolved(value, key) {
+  if (key === "status") return "hibernating";
+  if (Array.isArray(value)) return value.map((item) => (typeof item === "object" ? evolved(item) : item));
+  if (typeof value !== "object" || value === null || key === "values")
+    return KEPT.includes(key) ? value : null;
+  return {
+    ...Object.fromEntries(Object.entries(value).map(([name, field]) => [name, evolved(field, name)])),
+    brand_new: 1,
+  };
+}
+
+test.each(Object.entries(DOCUMENTED))(
+  "%s parses as documented, and with nulls, new fields and new words",
+  async (_, [endpoint, body, expected]) => {
+    expect(await read(endpoint, body)).toMatchObject(expected);
+    expect([await read(endpoint, evolved(body))].flat()).toMatchObject([{ brandNew: 1 }]);
+  },
+);
+
+test("the list of rentals may be an array, or an object with one", async () => {
+  for (const body of [[RENTAL], { instances: [RENTAL], total: 1 }])
+    expect(await read(endpoints.rentals, body)).toMatchObject([{ id: "r1" }]);
+  for (const body of [{}, null, { a: [], b: [] }])
+    await expect(read(endpoints.rentals, body)).rejects.toThrow("isn't as documented");
+});
+
+test("the audit record keeps its own keys", async () => {
+  const record = { legal_entity: "X", data_centre: { region_code: "lon" } };
+  expect(await read(endpoints.placement("r1"), record)).toEqual(record);
+});
+
+test("a 202 with an id is a rental, whatever else is wrong with it", async () => {
+  expect(
+    await read(endpoints.rent({ ...L4, name: "n" }), { id: "r1", price_per_hour_gbp: "1.15" }),
+  ).toMatchObject({ id: "r1" });
+});
+
+test("a time with no zone is UTC", () => {
+  const times = [
+    "2026-09-09T14:02:11",
+    "2026-09-09T14:02:11.000",
+    "2026-09-09T15:02:11+01:00",
+    "2026-09-09T14:02:11Z",
+  ];
+  expect(times.map(parseTime)).toEqual(Array(4).fill(Date.UTC(2026, 8, 9, 14, 2, 11)));
+});

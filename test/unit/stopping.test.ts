@@ -1,0 +1,76 @@
+import { expect, test } from "vitest";
+import { DELETE, L4, POLL } from "../support/routes";
+import { virtualPendra } from "../support/virtual";
+
+const INFLIGHT = "GET /usage/inflight";
+
+async function serving(args) {
+  const world = virtualPendra();
+  const gpu = await world.provider.up(args);
+  const from = world.clock.now();
+  return {
+    ...world,
+    gpu,
+    later: world.newRun(),
+    stoppedAfter: () => world.pendra.ledger()[0].stoppedAt - from,
+  };
+}
+
+test.each([
+  ["until the requests finish", 10_000, 60, 10_000],
+  ["no longer than drainSeconds", 500_000, 30, 30_000],
+  ["not at all with drainSeconds 0", 500_000, 0, 0],
+])("a delete drains %s", async (_, requestMs, drainSeconds, expectedMs) => {
+  const { clock, pendra, gpu, later, stoppedAfter } = await serving({ drainSeconds });
+  void clock.sleep(requestMs).then(pendra.beginRequest(gpu.outs.workerId));
+  await later.delete(gpu);
+  expect(stoppedAfter()).toBeGreaterThanOrEqual(expectedMs);
+  expect(stoppedAfter()).toBeLessThan(expectedMs + 1000);
+});
+
+test("a drain that can't be done doesn't block the stop", async () => {
+  const { pendra, gpu, later, stoppedAfter } = await serving();
+  pendra.inject({ on: INFLIGHT, times: Infinity });
+  await later.delete(gpu);
+  expect(stoppedAfter()).toBeLessThan(3000);
+  expect(later.logs.warn).toEqual([expect.stringContaining("Stopping without a drain")]);
+});
+
+test("a DELETE whose reply is lost is settled by a read", async () => {
+  const { pendra, gpu, later } = await serving();
+  pendra.inject({ on: DELETE, afterEffect: true, breaks: "reset" });
+  await later.delete(gpu);
+  expect(pendra.requests.slice(-2).map(({ route }) => route)).toEqual([DELETE, POLL]);
+});
+
+test("a DELETE that is accepted but stops nothing is a failure", async () => {
+  const { pendra, gpu, later } = await serving();
+  pendra.inject({ on: DELETE, times: Infinity, status: 200, body: { id: gpu.id, status: "stopping" } });
+  await expect(later.delete(gpu)).rejects.toThrow(`Rental ${gpu.id} wasn't stopped`);
+});
+
+test("a GPU that was renamed with no alias is kept until the new one serves", async () => {
+  const { pendra, gpu, later } = await serving();
+  pendra.nextBoot({ failure: "Broken" });
+  await later.create({ resource: "renamed" });
+  await expect(later.delete(gpu)).rejects.toThrow("its successor isn't ready");
+  expect(pendra.billing().map(({ id }) => id)).toEqual([gpu.id]);
+});
+
+test("a rental that is about to be adopted again isn't stopped first", async () => {
+  const { pendra, gpu, later } = await serving();
+  expect(await later.check({ adoptId: gpu.id })).toBe("");
+  await expect(later.delete(gpu)).rejects.toThrow("without deleteBeforeReplace");
+  expect(pendra.billing()).toHaveLength(1);
+});
+
+test("a refresh before a destroy doesn't make two entries for one rental each leave it to the other", async () => {
+  const { pendra, provider, newRun } = virtualPendra();
+  const adoptId = pendra.rent(L4);
+  const entries = [await provider.create({ adoptId }), await provider.create({ adoptId, resource: "other" })];
+  const later = newRun();
+  for (const [index, entry] of entries.entries())
+    await later.diffAlone(entry, { resource: index ? "other" : "gpu" });
+  for (const entry of entries) await later.delete(entry);
+  expect(pendra.billing()).toEqual([]);
+});
