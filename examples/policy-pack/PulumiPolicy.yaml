@@ -1,0 +1,2 @@
+description: Limits on the GPUs that a stack may rent from Pendra.
+runtime: nodejs
