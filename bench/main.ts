@@ -1,0 +1,37 @@
+// npm run bench [-- readiness fleet commands library]
+import { cpus, totalmem } from "node:os";
+import { execFileSync } from "node:child_process";
+import { ensureEngine } from "../scripts/engine/install";
+import { benchCommands } from "./commands";
+import { benchFleet } from "./fleet";
+import { benchLibrary } from "./library";
+import { benchReadiness } from "./readiness";
+
+const PARTS: Record<string, (enginePath: string) => Promise<void>> = {
+  readiness: benchReadiness,
+  fleet: benchFleet,
+  commands: benchCommands,
+  library: benchLibrary,
+};
+
+async function main(asked: string[]): Promise<void> {
+  const unknown = asked.find((name) => !(name in PARTS));
+  if (unknown)
+    throw new Error(`There is no part "${unknown}". The parts are: ${Object.keys(PARTS).join(", ")}.`);
+
+  const path = await ensureEngine();
+  const engine = execFileSync("pulumi", ["version"], {
+    env: { PATH: path, PULUMI_SKIP_UPDATE_CHECK: "true" },
+    encoding: "utf8",
+  });
+  console.log(
+    `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.version}, Pulumi ${engine.trim()}`,
+  );
+  for (const [name, part] of Object.entries(PARTS))
+    if (asked.length === 0 || asked.includes(name)) await part(path);
+}
+
+main(process.argv.slice(2)).catch((error: unknown) => {
+  console.error(error);
+  process.exitCode = 1;
+});
