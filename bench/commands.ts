@@ -6,6 +6,7 @@ type Row = (string | number)[];
 
 const ROUND_TRIP_MS = 50;
 const INSTANT = { rentIntervalSeconds: 0, boot: { phases: [], download: [] } };
+const WITH_SDK = "JavaScript, importing the SDK";
 const UP = ["up", "--yes", "--skip-preview"];
 const DESTROY = ["destroy", "--yes", "--skip-preview"];
 
@@ -81,7 +82,7 @@ async function compare(
     await Promise.all([ours, bare].map(bringUp));
     await measure("preview, unchanged", ["preview"]);
     await measure("up, unchanged", UP);
-    if (language === "JavaScript") {
+    if (language === WITH_SDK) {
       await measure("refresh", ["refresh", "--yes", "--skip-preview"]);
       await measure("destroy", DESTROY, bringUp);
     }
@@ -112,8 +113,10 @@ export async function benchCommands(enginePath: string): Promise<void> {
     [
       ...(await compare(enginePath, 1, "JavaScript", 5)),
       ...(await compare(enginePath, 1, "TypeScript", 5)),
-      ...(await compare(enginePath, 10, "JavaScript", 3)),
-      ...(await compare(enginePath, 100, "JavaScript", 1)),
+      ...(await compare(enginePath, 1, "TypeScript, importing the SDK", 5)),
+      ...(await compare(enginePath, 1, WITH_SDK, 5)),
+      ...(await compare(enginePath, 10, WITH_SDK, 3)),
+      ...(await compare(enginePath, 100, WITH_SDK, 3)),
     ],
   );
   printTable(

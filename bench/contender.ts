@@ -15,7 +15,8 @@ export interface Contender {
 export interface Setup {
   gpus: number;
   simulator: SimulatorOptions;
-  language?: "JavaScript" | "TypeScript";
+  /** The bare provider always imports the SDK. Ours needn't, so both cases are measured. */
+  language?: "JavaScript" | "JavaScript, importing the SDK" | "TypeScript" | "TypeScript, importing the SDK";
   bystanders?: boolean;
 }
 
@@ -26,14 +27,18 @@ const compiled = (name: string): string => transformSync(source(name), { loader:
 export async function setUp(enginePath: string, provider: Provider, setup: Setup): Promise<Contender> {
   const simulator = await startSimulator(setup.simulator);
   const project = new Project(enginePath, { ...simulator.env, GPUS: `${setup.gpus}` }).link("@types");
-  if (setup.language === "TypeScript") {
+  const importsSdk = setup.language?.endsWith("SDK");
+  if (setup.language?.startsWith("TypeScript")) {
     project.write("Pulumi.yaml", "name: test\nruntime: nodejs\n");
-    project.write("index.ts", source(provider));
+    project.write("index.ts", `${importsSdk ? 'import "@pulumi/pulumi";' : ""}\n${source(provider)}`);
   } else {
     project.write("gpus.js", compiled(provider));
     project.write("bystanders.js", compiled("bystanders"));
     const extra = setup.bystanders ? 'require("./bystanders").addBystanders(module.exports.workerIds);' : "";
-    project.write("index.js", `module.exports = require("./gpus");\n${extra}`);
+    project.write(
+      "index.js",
+      `${importsSdk ? 'require("@pulumi/pulumi");' : ""}\nmodule.exports = require("./gpus");\n${extra}`,
+    );
   }
   await project.init();
   return {

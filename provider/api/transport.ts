@@ -1,4 +1,4 @@
-import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
+import type * as Undici from "undici";
 import { SECOND } from "./clock";
 import { messageOf, NetworkError } from "./errors";
 
@@ -26,15 +26,13 @@ const LARGEST_REPLY_MIB = 32;
 /** Keep-alive HTTP that follows no redirects. */
 export function httpTransport(baseUrl: string): Transport {
   const { origin, pathname, protocol } = new URL(baseUrl);
-  const options = { maxResponseSize: LARGEST_REPLY_MIB * 2 ** 20, keepAliveTimeout: 15 * SECOND };
-  // Plain http is loopback, where a proxy would carry the key off the machine unencrypted.
-  const agent = protocol === "https:" ? new EnvHttpProxyAgent(options) : new Agent(options);
+  const agent = createAgent(protocol);
 
   return ({ method, path, headers, body, timeoutMs }) =>
     new Promise((resolve, reject) => {
       const chunks: Buffer[] = [];
       let head: Omit<HttpReply, "body">;
-      let started: Dispatcher.DispatchController | undefined;
+      let started: Undici.Dispatcher.DispatchController | undefined;
       let failure: NetworkError | undefined;
 
       const fail = (reason: string): void => {
@@ -74,4 +72,16 @@ export function httpTransport(baseUrl: string): Transport {
         },
       );
     });
+}
+
+/* eslint-disable @typescript-eslint/no-require-imports -- which part is loaded depends on the environment */
+function createAgent(protocol: string): Undici.Dispatcher {
+  const options = { maxResponseSize: LARGEST_REPLY_MIB * 2 ** 20, keepAliveTimeout: 15 * SECOND };
+  const { https_proxy, HTTPS_PROXY } = process.env;
+  // Plain http is loopback, where a proxy would carry the key off the machine unencrypted.
+  if (protocol === "https:" && (https_proxy || HTTPS_PROXY)) {
+    return new (require("undici") as typeof Undici).EnvHttpProxyAgent(options);
+  }
+  // On its own, the agent loads in a quarter of the time of all undici, and every preview pays for that.
+  return new (require("undici/lib/dispatcher/agent") as typeof Undici.Agent)(options);
 }

@@ -1,7 +1,7 @@
-import * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "../program/pulumi";
 import { PendraError } from "../api/errors";
 import { configKey } from "../program/config";
-import { isMocked, withoutTrace } from "../program/sdk";
+import { isMocked, withoutTrace } from "../program/internals";
 import { queries, type Query, TOKEN_PREFIX } from "./registry";
 
 /** The arguments of a data source's `…Output` form: each may be an Input. */
@@ -23,9 +23,8 @@ export function dataSource<Args extends object, Result>(
   return async (args?: Args): Promise<Result> => {
     // A unit test must never reach Pendra, whatever key its machine has.
     if (isMocked())
-      return (
-        (await pulumi.runtime.invoke(TOKEN_PREFIX + name, { ...args })) as { result: Result } | undefined
-      )?.result as Result;
+      return ((await pulumi.invoke(TOKEN_PREFIX + name, { ...args })) as { result: Result } | undefined)
+        ?.result as Result;
     try {
       // Loaded on first use, so that a program with no data source doesn't pay for zod and undici.
       const { Api, clientFor } = await import("./api");

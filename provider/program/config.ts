@@ -1,11 +1,11 @@
-import * as pulumi from "@pulumi/pulumi";
-import { isConfigSecret } from "./sdk";
+import * as pulumi from "./pulumi";
+import { isConfigSecret } from "./internals";
 
 const KEY = "pendra:apiKey";
 
 /** The API key in the stack's config, if there is one. */
 export function configKey(): string | undefined {
-  const key = pulumi.runtime.getConfig(KEY);
+  const key = pulumi.getConfig(KEY);
   if (key?.trim() && !isConfigSecret(KEY)) {
     throw new pulumi.RunError(
       `${KEY} is stored in plain text. Run \`pulumi config set --secret ${KEY}\`, ` +

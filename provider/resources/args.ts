@@ -1,4 +1,4 @@
-import type { Input } from "@pulumi/pulumi";
+import type { Input } from "../program/pulumi";
 
 /** The inputs of a `RentedGpu`. */
 export interface RentedGpuArgs {

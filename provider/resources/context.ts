@@ -1,7 +1,7 @@
-import * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "../program/pulumi";
 import { chooseKey, fingerprint } from "../api/settings";
 import { configKey } from "../program/config";
-import { isMocked } from "../program/sdk";
+import { isMocked } from "../program/internals";
 import type { Context } from "../state-format";
 
 /** What the provider needs to know of an entry, and the engine doesn't tell it. */

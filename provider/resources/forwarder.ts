@@ -5,7 +5,7 @@ import type { EntryKind } from "../state-format";
  * state holds no key, path or old code, and a fix reaches rentals that an earlier release made.
  *
  * It is written out in the form that `pulumi.dynamic.Resource` would serialize it to. That spares every
- * program the SDK's closure serializer, which is slow to load, and keeps the text the same under any
+ * program the SDK's closure serializer, which needs TypeScript loaded, and keeps the text the same under any
  * compiler or minifier.
  */
 export function forwarder(kind: EntryKind): string {

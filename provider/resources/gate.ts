@@ -1,7 +1,7 @@
-import * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "../program/pulumi";
 import { MINUTE, SECOND } from "../api/clock";
 import { readRentIntervalMs } from "../api/settings";
-import { childrenOf, currentStack, engineSlots } from "../program/sdk";
+import { childrenOf, currentStack, engineSlots } from "../program/internals";
 
 /**
  * Hands the engine a stack's entries a few at a time. The engine can't take back a create that it has begun,
@@ -67,7 +67,7 @@ export function awaitTurn(
   needs: { inputs: unknown; resources?: unknown[] },
   result: () => pulumi.Output<unknown>,
 ): Promise<pulumi.Resource>[] {
-  if (pulumi.runtime.isDryRun()) return [];
+  if (pulumi.isDryRun()) return [];
   const eligible = settled(pulumi.output([needs.inputs, pulumi.output(needs.resources ?? []).apply(urnsOf)]));
   const turn = currentGate()[line].turn(eligible, () => settled(result()));
   // The SDK flattens `dependsOn`, so a promise of no resources is a plain wait.

@@ -1,4 +1,4 @@
-import * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "../program/pulumi";
 import type { Placement } from "../api/schemas/compute";
 import { readBaseUrl } from "../api/settings";
 import type { RentedGpuArgs } from "./args";

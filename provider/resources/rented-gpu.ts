@@ -1,4 +1,4 @@
-import * as pulumi from "@pulumi/pulumi";
+import * as pulumi from "../program/pulumi";
 import type { Placement } from "../api/schemas/compute";
 import { READINESS_TYPE, RENTAL_TYPE } from "../state-format";
 import type { RentedGpuArgs } from "./args";

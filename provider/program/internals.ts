@@ -1,5 +1,6 @@
-import * as pulumi from "@pulumi/pulumi";
+import * as config from "@pulumi/pulumi/runtime/config";
 import * as state from "@pulumi/pulumi/runtime/state";
+import * as pulumi from "./pulumi";
 
 // Everything that we need of the Pulumi SDK beyond its typed interface is in this file.
 
@@ -25,7 +26,7 @@ export function isMocked(): boolean {
 }
 
 export function isConfigSecret(key: string): boolean {
-  return (pulumi.runtime as unknown as { isConfigSecret(key: string): boolean }).isConfigSecret(key);
+  return (config as unknown as { isConfigSecret(key: string): boolean }).isConfigSecret(key);
 }
 
 /** What `dependsOn` a resource waits for besides the resource: a component's children. */

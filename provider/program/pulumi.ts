@@ -1,0 +1,16 @@
+// The parts of the Pulumi SDK that a program needs from us. Its index also loads TypeScript and npm's
+// dependency resolver, which takes most of a second that a program with no other use for it can be spared.
+
+export { RunError } from "@pulumi/pulumi/errors";
+export { all, isSecret, Output, output } from "@pulumi/pulumi/output";
+export type { Input, Inputs } from "@pulumi/pulumi/output";
+export { ComponentResource, createUrn, CustomResource, Resource } from "@pulumi/pulumi/resource";
+export type {
+  Alias,
+  ComponentResourceOptions,
+  CustomResourceOptions,
+  ResourceOptions,
+} from "@pulumi/pulumi/resource";
+export { getConfig } from "@pulumi/pulumi/runtime/config";
+export { invoke } from "@pulumi/pulumi/runtime/invoke";
+export { isDryRun } from "@pulumi/pulumi/runtime/settings";
