@@ -24,22 +24,16 @@ const entry = z.object({
   id: z.string().nullish(),
   outputs: z.record(z.string(), z.unknown()).nullish(),
 });
-const resources = z.object({ resources: z.array(entry).nullish() });
-// An empty stack has no resources, so something else must show that a file is a stack's state at all.
-const deployment = z.union([
-  resources.extend({ manifest: z.object({}) }),
-  resources.extend({ resources: z.array(entry) }),
-]);
-const stateFile = z.union([
-  z.object({ version: z.number(), deployment }).transform((file) => file.deployment.resources),
-  // What a self-managed backend keeps.
-  z
-    .object({
-      version: z.number(),
-      checkpoint: z.object({ stack: z.string(), latest: deployment.nullish() }),
-    })
-    .transform((file) => file.checkpoint.latest?.resources),
-]);
+// A stack with no resources must still show, by its manifest, that the file is a state at all. Older engines
+// export a stack that was never deployed as null.
+const stateFile = z.object({
+  version: z.number(),
+  deployment: z.union([
+    z.object({ resources: z.array(entry) }),
+    z.object({ manifest: z.object({}), resources: z.null().optional() }),
+    z.null(),
+  ]),
+});
 
 /** The rentals in the given stacks, by id. A state that can't be read is an error, never an empty stack. */
 export async function readHoldings({
@@ -82,5 +76,5 @@ function entriesOf(json: unknown, source: string): z.infer<typeof entry>[] {
     throw new PendraError(
       `${source} isn't a Pulumi stack's state. Write one with \`pulumi stack export --file <file>\`.`,
     );
-  return data ?? [];
+  return data.deployment?.resources ?? [];
 }
