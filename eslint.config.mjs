@@ -15,7 +15,7 @@ const neverImports = (folder, others) => ({
 const outer = ["resources", "data", "lifecycle", "cli", "policy", "@pulumi/*"];
 
 export default defineConfig(
-  { ignores: ["dist", ".engine"] },
+  { ignores: ["dist", ".engine", "test/fixtures"] },
   js.configs.recommended,
   tseslint.configs.recommended,
   { languageOptions: { globals: { process: "readonly", console: "readonly" } } },

@@ -22,6 +22,11 @@ export interface StateEntry {
   outputs?: Record<string, unknown>;
 }
 
+export interface Deployment {
+  resources?: StateEntry[];
+  pending_operations?: { type: string; resource: StateEntry }[];
+}
+
 /** A throwaway Pulumi project named `test`, with a stack `dev` and a backend of its own. */
 export class Project {
   readonly folder = mkdtempSync(join(tmpdir(), "pendra-"));
@@ -72,12 +77,17 @@ export class Project {
     return join(stacks, readdirSync(stacks)[0] ?? "", "dev.json");
   }
 
-  /** The stack's entries, straight from the backend. */
-  state(): StateEntry[] {
-    const file = JSON.parse(readFileSync(this.stateFile, "utf8")) as {
-      checkpoint: { latest?: { resources?: StateEntry[] } };
+  /** The stack's deployment, straight from the backend. */
+  deployment(): Deployment {
+    const { checkpoint } = JSON.parse(readFileSync(this.stateFile, "utf8")) as {
+      checkpoint: Record<string, Deployment>;
     };
-    return file.checkpoint.latest?.resources ?? [];
+    // `stack import` writes the key with a capital.
+    return checkpoint.latest ?? checkpoint.Latest ?? {};
+  }
+
+  state(): StateEntry[] {
+    return this.deployment().resources ?? [];
   }
 
   dispose(): void {

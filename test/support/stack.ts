@@ -80,6 +80,12 @@ export class Stack extends Project {
     );
   }
 
+  /** The rentals' creates that had begun, and not been recorded, when the engine died. */
+  pendingCreates() {
+    const { pending_operations: pending = [] } = this.deployment();
+    return pending.filter(({ type, resource }) => type === "creating" && resource.type === RENTAL);
+  }
+
   markedAt(name) {
     return this.entry(name, "pulumi-nodejs:dynamic:Resource")?.outputs.at;
   }

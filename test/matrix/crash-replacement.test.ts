@@ -1,0 +1,3 @@
+import { crashMatrix } from "../support/crashes";
+
+crashMatrix({ name: "replacement", seed: 2, command: "up", afterUp: true, requests: 22 });

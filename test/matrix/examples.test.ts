@@ -1,0 +1,134 @@
+import { cpSync, existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { SIMULATOR_KEY } from "../../provider/testing";
+import { installFromConda, ROOT, TOOLS } from "../../scripts/engine/install";
+import { L4 } from "../support/routes";
+import { newSimulator, Stack, until } from "../support/stack";
+
+async function example(name, options) {
+  const simulator = await newSimulator(options);
+  const stack = new Stack(simulator).link("@types", "tsx");
+  cpSync(join(ROOT, "examples", name), stack.folder, { recursive: true });
+  await stack.init();
+  return { stack, simulator };
+}
+
+test("the demo runs the basic example, and ignores a real key and address", async () => {
+  const { stack, simulator } = await example("health-and-spend");
+  const { output } = await stack.run("npm", "--prefix", ROOT, "run", "demo");
+  expect(output).toMatch(
+    /downloading models[^]*workerId *: "wrk-[^]*Billing in the simulator: \w{8}-[^]*Billing in the simulator: nothing/,
+  );
+  expect(simulator.requests).toEqual([]);
+});
+
+test("cheapest-model", async () => {
+  const { stack } = await example("cheapest-model", {
+    keys: { [SIMULATOR_KEY]: {}, pdr_sk_app: { permissions: [] } },
+  });
+  await stack.run("pulumi", "config", "set", "--secret", "appKey", "pdr_sk_app");
+  await stack.run("pulumi", "up", "--yes");
+  expect(stack.outputs()).toEqual({
+    gpuLabel: "NVIDIA L40S 48GB",
+    pricePerHourGbp: 1.6,
+    answer: "A simulated answer.",
+  });
+  await stack.destroyAll();
+});
+
+test("uk-residency", async () => {
+  const { stack, simulator } = await example("uk-residency");
+  const abroad = simulator.rent({ ...L4, tierId: "global" });
+  expect(await stack.passes("up")).toContain(`served in a weaker tier, by ${abroad}`);
+  const [other, ours] = simulator.ledger();
+  expect(stack.outputs()).toMatchObject({
+    evidence: { rentalId: ours.id, placement: { operator: { domicile: "GB" } } },
+    otherWorkersWithModel: [other.workerId],
+  });
+});
+
+test("health-and-spend", async () => {
+  const { stack, simulator } = await example("health-and-spend", { monthlyBudgetGbp: 200 });
+  const id = simulator.rent({ ...L4, name: "old" });
+  simulator.advance(3100);
+  simulator.stop(id);
+  await stack.passes("up");
+  const [{ costGbp }] = simulator.ledger();
+  expect(stack.outputs()).toEqual({
+    unhealthy: ["old: offline"],
+    outdated: [],
+    outages: 1,
+    monthToDateGbp: costGbp,
+    budgetLeftGbp: 200 - costGbp,
+  });
+});
+
+test("fleet-rollout never has more than 7 billing or fewer than 6 ready", async () => {
+  const { stack, simulator } = await example("fleet-rollout");
+  await stack.passes("up");
+  const began = simulator.now();
+  for (let moved = 1; moved <= 6; moved++) await stack.passes("up", "--config", `moved=${moved}`);
+  await stack.passes("up", "--config", "moved=0", "--config", "model=qwen3.6:27b", "--expect-no-changes");
+
+  const ledger = simulator.ledger();
+  const countAt = (time, from) =>
+    ledger.filter((entry) => entry[from] <= time && !(entry.stoppedAt <= time)).length;
+  const instants = ledger
+    .flatMap(({ createdAt, stoppedAt }) => [createdAt, stoppedAt])
+    .filter((time) => time > began);
+  expect(Math.max(...instants.map((time) => countAt(time, "createdAt")))).toBe(7);
+  expect(Math.min(...instants.map((time) => countAt(time, "readyAt")))).toBe(6);
+  expect(simulator.billing().map(({ models }) => models)).toEqual(Array(6).fill(["qwen3.6:27b"]));
+  stack.expectPosts(12);
+});
+
+const job = (stack, script) =>
+  stack.start(process.execPath, ["--import", "tsx", "index.ts", process.execPath, "-e", script]);
+
+test.each([
+  ["succeeds", "console.log('at ' + process.env.OPENAI_BASE_URL)", 0],
+  ["fails", "console.log('at ' + process.env.OPENAI_BASE_URL); process.exit(3)", 1],
+])("batch-job stops its GPU when the job %s", async (_, script, code) => {
+  const { stack, simulator } = await example("batch-job");
+  expect(await job(stack, script).finished).toMatchObject({
+    code,
+    output: expect.stringContaining(`at ${simulator.baseUrl}`),
+  });
+  expect(simulator.ledger()).toMatchObject([{ status: "stopped" }]);
+});
+
+test.each([
+  ["Ctrl-C during the job", {}, /working/, (running) => running.interrupt()],
+  [
+    "SIGTERM during the boot",
+    { stall: "download" },
+    /downloading/,
+    (running) => running.killAlone("SIGTERM"),
+  ],
+])("batch-job stops its GPU on %s", async (_, boot, shown, signal) => {
+  const { stack, simulator } = await example("batch-job", { boot });
+  stack.write(
+    "node_modules/.bin/pulumi-pendra",
+    `#!/bin/sh\nexec node ${JSON.stringify(join(ROOT, "dist/cli/main.js"))} "$@"\n`,
+  );
+  await stack.run("chmod", "+x", "node_modules/.bin/pulumi-pendra");
+  const running = job(stack, "console.log('work' + 'ing'); setInterval(() => {}, 1000)");
+  await until(() => shown.test(running.output));
+  signal(running);
+  expect((await running.finished).code).toBe(1);
+  expect(simulator.ledger()).toMatchObject([{ status: "stopped" }]);
+  expect(stack.state()).toEqual([]);
+});
+
+test("the GitHub workflows pass actionlint", async () => {
+  const tool = join(TOOLS, "actionlint");
+  if (!existsSync(join(tool, "bin/actionlint"))) installFromConda("actionlint", tool);
+  const { stack } = await example("health-and-spend");
+  stack.env.PATH = `${join(tool, "bin")}:${stack.env.PATH}`;
+  const workflows = readdirSync(join(ROOT, "examples/github-actions")).map((file) =>
+    join(ROOT, "examples/github-actions", file),
+  );
+  expect(workflows).toHaveLength(4);
+  expect((await stack.run("actionlint", ...workflows)).output).toBe("");
+});
