@@ -17,6 +17,8 @@ export interface Context {
   retainOnDelete?: boolean;
   /** The engine applies this option only to providers that say which inputs changed. */
   replaceOnChanges?: string[];
+  /** The program has thrown. The engine learns that only when it exits, which a long queue would put off. */
+  programFailed?: boolean;
 }
 
 export function parseUrn(urn: string): { stack: string; project: string; name: string } {

@@ -2,6 +2,7 @@
 // dependency resolver, which takes most of a second that a program with no other use for it can be spared.
 
 export { RunError } from "@pulumi/pulumi/errors";
+export { hasErrors } from "@pulumi/pulumi/log";
 export { all, isSecret, Output, output } from "@pulumi/pulumi/output";
 export type { Input, Inputs } from "@pulumi/pulumi/output";
 export { ComponentResource, createUrn, CustomResource, Resource } from "@pulumi/pulumi/resource";

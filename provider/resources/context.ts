@@ -4,15 +4,21 @@ import { configKey } from "../program/config";
 import { isMocked } from "../program/internals";
 import type { Context } from "../state-format";
 
-/** What the provider needs to know of an entry, and the engine doesn't tell it. */
-export function contextFor(type: string, name: string, opts: pulumi.CustomResourceOptions): Promise<Context> {
+/** What the provider needs to know of an entry, and the engine doesn't tell it. It resolves at the entry's turn. */
+export function contextFor(
+  urn: Promise<string>,
+  opts: pulumi.CustomResourceOptions,
+  takeTurn: () => Promise<void>,
+): Promise<Context> {
+  // This throws for a key in plain text, so it comes before a turn that the entry would never use.
   const key = isMocked() ? undefined : chooseKey(process.env, configKey());
-  return urnFor(type, name, opts).then((resourceUrn) => ({
+  return Promise.all([urn, takeTurn()]).then(([resourceUrn]) => ({
     resourceUrn,
     keyFingerprint: key && fingerprint(key),
     createTimeout: opts.customTimeouts?.create,
     retainOnDelete: opts.retainOnDelete,
     replaceOnChanges: opts.replaceOnChanges,
+    programFailed: (!isMocked() && !pulumi.isDryRun() && pulumi.hasErrors()) || undefined,
   }));
 }
 

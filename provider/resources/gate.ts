@@ -61,17 +61,15 @@ function currentGate(): { rentals: Line; waits: Line } {
   return gate;
 }
 
-/** A `dependsOn` item that holds an entry back until its turn, and adds no edge to the graph. */
-export function awaitTurn(
+/** Settles when it is an entry's turn. An input that waits for it holds the entry back, and adds no edge to the graph. */
+export async function awaitTurn(
   line: "rentals" | "waits",
-  needs: { inputs: unknown; resources?: unknown[] },
+  needs: { inputs: unknown; dependsOn?: unknown },
   result: () => pulumi.Output<unknown>,
-): Promise<pulumi.Resource>[] {
-  if (pulumi.isDryRun()) return [];
-  const eligible = settled(pulumi.output([needs.inputs, pulumi.output(needs.resources ?? []).apply(urnsOf)]));
-  const turn = currentGate()[line].turn(eligible, () => settled(result()));
-  // The SDK flattens `dependsOn`, so a promise of no resources is a plain wait.
-  return [turn.then(() => [] as unknown as pulumi.Resource)];
+): Promise<void> {
+  if (pulumi.isDryRun()) return;
+  const eligible = settled(pulumi.output([needs.inputs, pulumi.output([needs.dependsOn]).apply(urnsOf)]));
+  await currentGate()[line].turn(eligible, () => settled(result()));
 }
 
 /** Unlike `apply`, this also settles when the value stays unknown or its resource has failed. */

@@ -7,6 +7,16 @@ import { RentedGpu } from "./rented-gpu";
 
 const LARGEST_FLEET = 500;
 
+/** Options that do nothing on a component. The members inherit the others from it. */
+const MEMBER_OPTIONS = [
+  "additionalSecretOutputs",
+  "customTimeouts",
+  "deleteBeforeReplace",
+  "ignoreChanges",
+  "replaceOnChanges",
+  "retainOnDelete",
+];
+
 /** The inputs of a `GpuFleet`: those of each `RentedGpu`, and how many. A `name` gets each member's index added. */
 export interface GpuFleetArgs extends Omit<RentedGpuArgs, "adoptId"> {
   /**
@@ -57,27 +67,14 @@ export class GpuFleet extends pulumi.ComponentResource {
   constructor(name: string, args: GpuFleetArgs, opts: GpuFleetOptions = {}) {
     refuseUnsafeOptions(name, opts);
     const members = memberArgs(name, { ...args });
-    const {
-      deleteBeforeReplace,
-      additionalSecretOutputs,
-      customTimeouts,
-      ignoreChanges,
-      replaceOnChanges,
-      retainOnDelete,
-      ...own
-    } = opts;
-    super("pendra:index:GpuFleet", name, {}, own);
+    const pick = (forMembers: boolean): pulumi.ResourceOptions =>
+      Object.fromEntries(
+        Object.entries(opts).filter(([option]) => MEMBER_OPTIONS.includes(option) === forMembers),
+      );
+    super("pendra:index:GpuFleet", name, {}, pick(false));
 
-    const passed = {
-      deleteBeforeReplace,
-      additionalSecretOutputs,
-      customTimeouts,
-      ignoreChanges,
-      replaceOnChanges,
-      retainOnDelete,
-    };
     this.members = members.map(
-      (member, index) => new RentedGpu(`${name}-${index}`, member, { ...passed, parent: this }),
+      (member, index) => new RentedGpu(`${name}-${index}`, member, { ...pick(true), parent: this }),
     );
 
     this.workerIds = pulumi.all(this.members.map((gpu) => gpu.workerId));
@@ -125,6 +122,7 @@ function memberArgs(fleet: string, { count, next, ...common }: GpuFleetArgs): Re
   return Array.from({ length: size }, (_, index) => ({
     ...common,
     ...(index < staged && { models, gpuModelId }),
-    name: common.name && pulumi.output(common.name).apply((name) => name && `${name.trim()}-${index}`),
+    name:
+      common.name && pulumi.output(common.name).apply((name) => name && `${String(name).trim()}-${index}`),
   }));
 }

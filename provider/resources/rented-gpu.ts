@@ -38,22 +38,35 @@ type RentalEntry = pulumi.CustomResource & Record<(typeof HANDED_ON)[number], pu
 
 class Rental extends pulumi.CustomResource {}
 
+/** These never reach the provider as inputs, so it can't refuse them as it does other unknown names. */
+function refuseReservedInputs(name: string, args: Record<string, unknown>): void {
+  const reserved = ["id", "urn", "pendra", "__provider"].find((input) => args[input] !== undefined);
+  if (!reserved) return;
+  throw new pulumi.RunError(
+    `"${name}" has no input named ${reserved}. To take over a running rental, use adoptId.`,
+  );
+}
+
 /** Registers the entry that owns the money: its create is the POST, and its delete the stop. */
-function registerRental(name: string, args: RentedGpuArgs, opts: pulumi.CustomResourceOptions): RentalEntry {
-  const dependsOn = [opts.dependsOn ?? []].flat() as pulumi.Input<pulumi.Resource>[];
-  const pendra = contextFor(RENTAL_TYPE, name, opts);
-  const turn = awaitTurn("rentals", { inputs: [args, pendra], resources: dependsOn }, () => rental.adopted);
-  const rental = new Rental(
+function registerRental(
+  name: string,
+  args: RentedGpuArgs,
+  opts: pulumi.CustomResourceOptions,
+  urn: Promise<string>,
+): RentalEntry {
+  const turn = (): Promise<void> =>
+    awaitTurn("rentals", { inputs: [args, urn], dependsOn: opts.dependsOn }, () => rental.adopted);
+  const rental: RentalEntry = new Rental(
     RENTAL_TYPE,
     name,
     {
       ...seeds(HANDED_ON),
       ...args,
       whenStopped: args.whenStopped ?? "replace",
-      pendra,
+      pendra: contextFor(urn, opts, turn),
       __provider: forwarder("RentedGpu"),
     },
-    { ...rentalOptions(opts, RENTAL_TYPE), dependsOn: [...dependsOn, ...turn] },
+    rentalOptions(opts, RENTAL_TYPE),
   ) as RentalEntry;
   return rental;
 }
@@ -99,8 +112,10 @@ export class RentedGpu extends pulumi.CustomResource {
 
   constructor(name: string, args: RentedGpuArgs, opts: pulumi.CustomResourceOptions = {}) {
     refuseUnsafeOptions(name, opts);
-    const rental = registerRental(name, { ...args }, opts);
-    const turn = awaitTurn("waits", { inputs: rental.id }, () => this.status);
+    refuseReservedInputs(name, { ...args });
+    const rentalUrn = urnFor(RENTAL_TYPE, name, opts);
+    const rental = registerRental(name, { ...args }, opts, rentalUrn);
+    const turn = (): Promise<void> => awaitTurn("waits", { inputs: rental.id }, () => this.status);
     super(
       READINESS_TYPE,
       name,
@@ -108,11 +123,11 @@ export class RentedGpu extends pulumi.CustomResource {
         ...seeds(OUTPUTS),
         ...Object.fromEntries(HANDED_ON.map((output) => [output, rental[output]])),
         rentalId: rental.id,
-        rentalUrn: urnFor(RENTAL_TYPE, name, opts),
-        pendra: contextFor(READINESS_TYPE, name, opts),
+        rentalUrn,
+        pendra: contextFor(urnFor(READINESS_TYPE, name, opts), opts, turn),
         __provider: forwarder("Readiness"),
       },
-      { ...readinessOptions(opts, READINESS_TYPE), dependsOn: turn },
+      readinessOptions(opts, READINESS_TYPE),
     );
   }
 }

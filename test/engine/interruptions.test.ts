@@ -52,7 +52,7 @@ test("one Ctrl-C rents at most one more, and it is in the state", async () => {
 });
 
 test("one failed boot rents at most one more, and the next up rents only what is missing", async () => {
-  const { stack, simulator } = await newStack({ rentIntervalSeconds: 2 });
+  const { stack, simulator } = await newStack({ rentIntervalSeconds: 3 });
   simulator.nextBoot({}, { failure: "The disk is broken" });
   expect(await stack.program(FLEET).fails("up")).toContain("The disk is broken");
   const rented = simulator.ledger().length;
@@ -63,4 +63,16 @@ test("one failed boot rents at most one more, and the next up rents only what is
   await stack.passes("up");
   stack.expectPosts(6);
   stack.expectBilling(5);
+});
+
+test("an error in the program rents at most one more, and stops nothing", async () => {
+  const { stack, simulator } = await newStack({ rentIntervalSeconds: 4 });
+  const output = await stack
+    .program(
+      `const fleet = ${FLEET} fleet.members[0].workerId.apply(() => { throw Object.assign(new Error("A bug"), { stack: "A bug" }); });`,
+    )
+    .fails("up");
+  expect(output).toContain("A bug");
+  expect(simulator.ledger().length).toBeLessThanOrEqual(2);
+  stack.expectBilling(simulator.ledger().length);
 });

@@ -72,3 +72,7 @@ test.each([
 test.each(["import", "id", "deletedWith"])("the option %s is refused", (option) => {
   expect(() => new pendra.RentedGpu("gpu", L4, { [option]: "x" })).toThrow(`can't take the ${option} option`);
 });
+
+test("an id among the inputs is refused, since Pulumi would drop it and a new GPU be rented", () => {
+  expect(() => new pendra.RentedGpu("gpu", { ...L4, id: "r1" })).toThrow("use adoptId");
+});

@@ -19,6 +19,8 @@ export async function create(run: Run, properties: Properties): Promise<dynamic.
   const urn = context.resourceUrn;
   const timeoutMs = createTimeoutMs(context);
   run.requireProgramsKey(context);
+  if (context.programFailed)
+    throw new PendraError("Nothing was rented for this resource, because the program has failed.");
 
   const adopted = inputs.adoptId !== undefined;
   const rental = inputs.adoptId
