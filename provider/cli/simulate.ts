@@ -1,7 +1,7 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, renameSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
+import { spawn } from "cross-spawn";
 import { z } from "zod";
 import { messageOf, PendraError } from "../api/errors";
 import type { RentalRecord } from "../testing/simulator/rental";

@@ -13,6 +13,9 @@ test("the old GPU keeps serving while its replacement fails to boot, however up 
     expect(stack.billingIds()).toEqual([id]);
     stack.expectBilling(1);
   }
+  await stack.passes("refresh");
+  expect(stack.rentalIds()).toEqual([id]);
+
   await stack.passes("up");
   expect(stack.billingIds()).toEqual([stack.outputs().id]);
   expect(stack.rentalIds()).toEqual([stack.outputs().id]);

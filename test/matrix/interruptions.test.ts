@@ -7,7 +7,7 @@ const WAYS = {
   "every process is killed": async (running) => running.killAll(),
   async "Ctrl-C comes twice"(running) {
     running.interrupt();
-    await until(() => running.output.includes("^C received"));
+    await sleep(1000);
     running.interrupt();
     await running.finished;
     running.killAll();

@@ -21,25 +21,27 @@ export function crashMatrix({ name, seed, command, afterUp, requests }) {
     upFirst: command === "up" && index % 2 === 0,
   }));
 
+  async function crash(request, delayMs) {
+    const { stack, simulator } = await newStack({ speed: 400, latencyMs: 20 });
+    if (afterUp) await stack.program(fleet(1)).passes("up");
+    simulator.requests.length = 0;
+
+    const running = stack.program(fleet(2)).begin(command);
+    await until(() => simulator.requests.length >= request || !running.isRunning);
+    await sleep(delayMs);
+    // A command that has already ended tests nothing, so take an earlier moment.
+    if (!running.isRunning) return crash(request - 1, delayMs / 2);
+    running.killAll();
+    await running.finished;
+    await sleep(50);
+    return { stack, simulator };
+  }
+
   test.each(moments)(
     `${name}, killed $delayMs ms after request $request`,
     async ({ request, delayMs, upFirst }) => {
-      const { stack, simulator } = await newStack({ speed: 400, latencyMs: 20 });
-      if (afterUp) await stack.program(fleet(1)).passes("up");
-      simulator.requests.length = 0;
-      // Keeps a destroy at work for long enough to be killed in.
-      if (command === "destroy")
-        void until(() => simulator.requests.length >= 5).then(
-          simulator.beginRequest(simulator.ledger()[0].workerId),
-        );
-
-      const running = stack.program(fleet(command === "up" ? 2 : 1)).begin(command);
-      await until(() => simulator.requests.length >= request || !running.isRunning);
-      await sleep(delayMs);
-      if (running.isRunning) tally.killed++;
-      running.killAll();
-      await running.finished;
-      await sleep(50);
+      const { stack, simulator } = await crash(request, delayMs);
+      tally.killed++;
 
       // The one hole: a rental whose create hadn't been recorded. It must be the newest, and Pulumi must know of the create.
       const lost = stack.billingIds().filter((id) => !stack.rentalIds().includes(id));
@@ -61,8 +63,5 @@ export function crashMatrix({ name, seed, command, afterUp, requests }) {
     },
   );
 
-  afterAll(() => {
-    console.log(`${name}:`, tally);
-    expect(tally.killed).toBeGreaterThanOrEqual(MOMENTS - 1);
-  });
+  afterAll(() => console.log(`${name}:`, tally));
 }

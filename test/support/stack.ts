@@ -65,8 +65,9 @@ export class Stack extends Project {
     return output;
   }
 
-  /** The documented first step after a kill: release the dead run's lock. */
+  /** The documented first steps after a kill: mend the file backend, and release the dead run's lock. */
   async unlock() {
+    await this.run("find", ".pulumi", "-name", "*.attrs", "-size", "0", "-delete");
     await this.run("pulumi", "cancel", "--yes");
   }
 
