@@ -15,6 +15,7 @@ export interface Context {
   /** `customTimeouts.create`, which the engine doesn't pass on. */
   createTimeout?: string;
   retainOnDelete?: boolean;
+  deleteBeforeReplace?: boolean;
   /** The engine applies this option only to providers that say which inputs changed. */
   replaceOnChanges?: string[];
   /** The program has thrown. The engine learns that only when it exits, which a long queue would put off. */

@@ -13,9 +13,9 @@ export interface Settings {
   rentIntervalMs: number;
 }
 
-export const DEFAULT_BASE_URL = "https://api.pendra.ai/api/v1";
+const DEFAULT_BASE_URL = "https://api.pendra.ai/api/v1";
 
-export const MISSING_KEY =
+const MISSING_KEY =
   "No Pendra API key is set. Run `pulumi config set --secret pendra:apiKey`, or set PENDRA_API_KEY.";
 
 const tidy = (value: string | undefined): string | undefined => value?.trim() || undefined;

@@ -1,5 +1,6 @@
-import type { Boot } from "../rental/watch";
 import { sameId } from "../rental/terms";
+import type { Boot } from "../rental/watch";
+import type { Context } from "../state-format";
 
 export interface Entry {
   token: string;
@@ -11,13 +12,14 @@ export interface Entry {
  * going, and needs these to know whether its GPU has a successor, or a new owner.
  */
 export class Entries {
-  private readonly declared = new Set<string>();
+  private readonly declared = new Map<string, Context>();
   private readonly current = new Map<string, Entry>();
   private readonly renamed = new Map<string, string>();
   private readonly adopting = new Map<string, string>();
+  private hasFailedCreate = false;
 
-  declare(urn: string): void {
-    this.declared.add(urn);
+  declare(context: Context): void {
+    this.declared.set(context.resourceUrn, context);
   }
 
   /** False during a refresh or a destroy, which call `diff` without `check`. */
@@ -40,6 +42,10 @@ export class Entries {
     this.current.set(urn, entry);
   }
 
+  failedToCreate(): void {
+    this.hasFailedCreate = true;
+  }
+
   hasOtherOwner(id: string, token: string): boolean {
     return [...this.current.values()].some((entry) => entry.boot.id === id && entry.token !== token);
   }
@@ -49,14 +55,18 @@ export class Entries {
   }
 
   /**
-   * The rentals that take over from this one. If its URN is no longer in the program, it may have been
-   * renamed, so every rental that this run is bringing up counts.
+   * The rentals that take over from this one, or undefined if one is wanted and wasn't rented. If its URN is no
+   * longer in the program it may have been renamed, so everything that this run set out to rent counts.
    */
-  successorsOf(id: string, formerUrn: string, isBooting: (id: string) => boolean): Boot[] {
+  successorsOf(id: string, formerUrn: string, isBooting: (id: string) => boolean): Boot[] | undefined {
     const urn = this.renamed.get(formerUrn) ?? formerUrn;
-    const boots = this.declared.has(urn)
-      ? [this.current.get(urn)?.boot]
-      : [...this.current.values()].map(({ boot }) => boot).filter((boot) => isBooting(boot.id));
-    return boots.filter((boot) => boot !== undefined).filter((boot) => boot.id !== id);
+    const context = this.declared.get(urn);
+    if (!context) {
+      const booting = [...this.current.values()].map(({ boot }) => boot).filter((boot) => isBooting(boot.id));
+      return this.hasFailedCreate ? undefined : booting;
+    }
+    const boot = this.current.get(urn)?.boot;
+    if (!boot) return context.deleteBeforeReplace ? [] : undefined;
+    return boot.id === id ? [] : [boot];
   }
 }

@@ -51,7 +51,7 @@ export interface ReadInputs {
   mistakes: Mistake[];
 }
 
-export function isUnknown(value: unknown): boolean {
+function isUnknown(value: unknown): boolean {
   return (
     value === UNKNOWN || (typeof value === "object" && value !== null && Object.values(value).some(isUnknown))
   );

@@ -19,7 +19,7 @@ type ReadinessInputs = Pick<ReadinessState, "rentalUrn" | "tierId" | "models" | 
 };
 
 export function check(run: Run, _olds: Properties, news: Properties): dynamic.CheckResult {
-  run.entries.declare(contextOf(news).resourceUrn);
+  run.entries.declare(contextOf(news));
   return { inputs: news };
 }
 

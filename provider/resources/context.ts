@@ -16,6 +16,7 @@ export function contextFor(
     resourceUrn,
     keyFingerprint: key && fingerprint(key),
     createTimeout: opts.customTimeouts?.create,
+    deleteBeforeReplace: opts.deleteBeforeReplace,
     retainOnDelete: opts.retainOnDelete,
     replaceOnChanges: opts.replaceOnChanges,
     programFailed: (!isMocked() && !pulumi.isDryRun() && pulumi.hasErrors()) || undefined,

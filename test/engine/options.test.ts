@@ -18,6 +18,9 @@ test("deleteBeforeReplace stops the old GPU first, and replaceOnChanges replaces
   const [old, fresh] = simulator.ledger();
   expect(old.stoppedAt).toBeLessThanOrEqual(fresh.createdAt);
   expect(stack.entry("gpu", READINESS).id).toBe(fresh.id);
+
+  await stack.passes("up", "--replace", urnOf("gpu"));
+  stack.expectPosts(3);
   stack.expectBilling(1);
 });
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { DELETE, L4 } from "../support/routes";
+import { DELETE, L4, POST } from "../support/routes";
 import { newStack, READINESS, servingStack, urnOf } from "../support/stack";
 
 const BROKEN = { failure: "No CUDA driver" };
@@ -15,6 +15,9 @@ test("the old GPU keeps serving while its replacement fails to boot, however up 
   }
   await stack.passes("refresh");
   expect(stack.rentalIds()).toEqual([id]);
+  simulator.inject({ on: POST, status: 402 });
+  await stack.fails("up", "--continue-on-error");
+  expect(stack.billingIds()).toEqual([id]);
 
   await stack.passes("up");
   expect(stack.billingIds()).toEqual([stack.outputs().id]);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { DELETE, L4, POLL } from "../support/routes";
+import { DELETE, L4, POLL, POST } from "../support/routes";
 import { virtualPendra } from "../support/virtual";
 
 const INFLIGHT = "GET /usage/inflight";
@@ -56,6 +56,18 @@ test("a GPU that was renamed with no alias is kept until the new one serves", as
   await expect(later.delete(gpu)).rejects.toThrow("its successor isn't ready");
   expect(pendra.billing().map(({ id }) => id)).toEqual([gpu.id]);
 });
+
+test.each(["gpu", "renamed"])(
+  "a GPU is kept when its successor, named %s, couldn't be rented",
+  async (resource) => {
+    const { pendra, gpu, later } = await serving();
+    pendra.inject({ on: POST, status: 402 });
+    await later.check({ resource });
+    await expect(later.create({ resource })).rejects.toThrow("HTTP 402");
+    await expect(later.delete(gpu)).rejects.toThrow("It wasn't rented");
+    expect(pendra.billing()).toHaveLength(1);
+  },
+);
 
 test("a rental that is about to be adopted again isn't stopped first", async () => {
   const { pendra, gpu, later } = await serving();

@@ -13,7 +13,7 @@ import type { Run } from "../run";
 export async function check(run: Run, olds: Properties, news: Properties): Promise<dynamic.CheckResult> {
   const context = contextOf(news);
   const urn = context.resourceUrn;
-  run.entries.declare(urn);
+  run.entries.declare(context);
   const { values, unknown, mistakes } = readInputs(news);
 
   if (context.retainOnDelete) {

@@ -6,7 +6,7 @@ import { findAdoptable } from "../../rental/adoption";
 import { notRented } from "../../rental/queue";
 import { rent } from "../../rental/rent";
 import { stopRental } from "../../rental/stop";
-import { parseUrn } from "../../state-format";
+import { type Context, parseUrn } from "../../state-format";
 import { contextOf, createTimeoutMs, type Inputs, knownInputs, type Properties } from "../inputs";
 import type { Run } from "../run";
 import { type RentalState, toOutputs } from "../state";
@@ -18,14 +18,11 @@ export async function create(run: Run, properties: Properties): Promise<dynamic.
   const context = contextOf(properties);
   const urn = context.resourceUrn;
   const timeoutMs = createTimeoutMs(context);
-  run.requireProgramsKey(context);
-  if (context.programFailed)
-    throw new PendraError("Nothing was rented for this resource, because the program has failed.");
-
   const adopted = inputs.adoptId !== undefined;
-  const rental = inputs.adoptId
-    ? await findAdoptable(run.account, inputs.adoptId, inputs)
-    : await rentNew(run, inputs, urn);
+  const rental = await obtain(run, inputs, context).catch((error: unknown) => {
+    run.entries.failedToCreate();
+    throw error;
+  });
 
   // From here on a GPU exists, and nothing may throw.
   const { id } = rental;
@@ -49,8 +46,14 @@ export async function create(run: Run, properties: Properties): Promise<dynamic.
   return { id, outs: toOutputs(state) };
 }
 
-async function rentNew(run: Run, inputs: Inputs, urn: string): Promise<Rental> {
+async function obtain(run: Run, inputs: Inputs, context: Context): Promise<Rental> {
+  run.requireProgramsKey(context);
   const { account } = run;
+  const urn = context.resourceUrn;
+  if (inputs.adoptId) return findAdoptable(account, inputs.adoptId, inputs);
+
+  if (context.programFailed)
+    throw new PendraError("Nothing was rented for this resource, because the program has failed.");
   const failure = run.boots.takeUnheardFailure();
   if (failure) throw notRented(failure);
 

@@ -35,17 +35,18 @@ export async function remove(run: Run, id: string, outputs: Properties): Promise
 
 /** Without this, `--continue-on-error` and `--target` would stop the only GPU that serves. */
 async function waitForSuccessors(run: Run, id: string, state: RentalState): Promise<void> {
-  for (const boot of run.entries.successorsOf(id, state.rentalUrn, (id) => run.boots.has(id))) {
-    const ready = await attempt(run.boots.join(boot, state.rentalUrn));
-    if (!(ready instanceof PendraError)) continue;
+  const successors = run.entries.successorsOf(id, state.rentalUrn, (id) => run.boots.has(id));
+  const ready = successors
+    ? await attempt(Promise.all(successors.map((boot) => run.boots.join(boot, state.rentalUrn))))
+    : new PendraError("It wasn't rented.");
+  if (!(ready instanceof PendraError)) return;
 
-    const own = await optional(run.account.client.call(endpoints.rental(id)));
-    if (own && (isStopped(own) || hasFailed(own))) return;
-    throw new PendraError(
-      `Rental ${id} was kept, and is still billing, because its successor isn't ready. ` +
-        `The next successful \`pulumi up\` stops it. ${ready.message}`,
-    );
-  }
+  const own = await optional(run.account.client.call(endpoints.rental(id)));
+  if (own && (isStopped(own) || hasFailed(own))) return;
+  throw new PendraError(
+    `Rental ${id} was kept, and is still billing, because its successor isn't ready. ${ready.message} ` +
+      "The next `pulumi up` that succeeds stops it.",
+  );
 }
 
 async function drainWorker(run: Run, id: string, state: RentalState): Promise<void> {
