@@ -50,7 +50,7 @@ const scenario = fc.record({
   seed: fc.integer(),
 });
 
-const seen = { rented: 0, crashes: 0, lostInFlight: 0, namedOnly: 0, unansweredPosts: 0 };
+const seen = { rented: 0, crashes: 0, lostInFlight: 0, namedOnly: 0, unansweredPosts: 0, twinsTaken: 0 };
 
 async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
   const clock = new VirtualClock(seed);
@@ -61,6 +61,7 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
   const theirs = new Set();
   const excused = new Set();
   const violations = [];
+  const unansweredAt = [];
   const someoneElseRents = () => theirs.add(pendra.rent(L4));
 
   const transportFor = (life) => (request) => {
@@ -74,6 +75,7 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
     if (fault) pendra.inject({ on: "*", ...fault });
     if (isPost && fault && fault.status !== 429) {
       seen.unansweredPosts++;
+      unansweredAt.push(clock.now());
       // A twin just outside the window in which the two couldn't be told apart.
       if (random() < 0.3) void clock.sleep(2500).then(someoneElseRents);
     }
@@ -105,10 +107,14 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
         !entryOf(entry.id).stoppedAt,
     );
 
+  // The other documented exception: timestamps in whole seconds can't tell such a twin from our own rental.
+  const isTooClose = (id) => unansweredAt.some((at) => Math.abs(at - entryOf(id).createdAt) < 2000);
+
   const expectPromiseKept = () => {
     assert.deepEqual([...violations, ...engine.bugs], []);
     for (const { id, stoppedAt } of pendra.ledger()) {
-      if (theirs.has(id)) assert.equal(stoppedAt, undefined, "someone else's rental was stopped");
+      if (theirs.has(id) && !isTooClose(id))
+        assert.equal(stoppedAt, undefined, "someone else's rental was stopped");
       if (theirs.has(id) || stoppedAt || excused.has(id)) continue;
       const isInState = engine.state.some((entry) => entry.kind === "RentedGpu" && entry.id === id);
       assert(
@@ -150,6 +156,7 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
   assert((await engine.destroy()).passed, engine.errors.at(-1));
   expectPromiseKept();
   const left = pendra.billing().filter(({ id }) => !theirs.has(id));
+  seen.twinsTaken += [...theirs].filter((id) => entryOf(id).stoppedAt).length;
   seen.rented += pendra.records.length - theirs.size;
   seen.lostInFlight += left.filter(({ id }) => excused.has(id)).length;
   seen.namedOnly += left.filter(({ id }) => !excused.has(id)).length;
