@@ -16,8 +16,11 @@ export function quote(text: string): string {
   return `"${printable(cut).trim()}"`;
 }
 
+let money: Intl.NumberFormat | undefined;
+
 export function pounds(amount: number): string {
-  return `£${amount.toLocaleString("en-GB", { minimumFractionDigits: 2, maximumFractionDigits: 4 })}`;
+  money ??= new Intl.NumberFormat("en-GB", { minimumFractionDigits: 2, maximumFractionDigits: 4 });
+  return `£${money.format(amount)}`;
 }
 
 export function listed(items: readonly string[]): string {
