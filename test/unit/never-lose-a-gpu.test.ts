@@ -62,6 +62,8 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
   const excused = new Set();
   const violations = [];
   const unansweredAt = [];
+  // A provider that outlives its CLI finishes a stop that was asked for, perhaps during the next command.
+  const stoppedLate = new Set();
   const someoneElseRents = () => theirs.add(pendra.rent(L4));
 
   const transportFor = (life) => (request) => {
@@ -79,6 +81,8 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
       // A twin just outside the window in which the two couldn't be told apart.
       if (random() < 0.3) void clock.sleep(2500).then(someoneElseRents);
     }
+    if (request.method === "DELETE" && !life.engine && life.isDestroy)
+      stoppedLate.add(request.path.split("/").at(-1));
     const before = pendra.records.length;
     const reply = send(request);
     if (pendra.records.length > before) {
@@ -104,7 +108,7 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
         entry.name === name &&
         entry.kind === "RentedGpu" &&
         entryOf(entry.id).readyAt &&
-        !entryOf(entry.id).stoppedAt,
+        (!entryOf(entry.id).stoppedAt || stoppedLate.has(entry.id)),
     );
 
   // The other documented exception: timestamps in whole seconds can't tell such a twin from our own rental.
@@ -137,13 +141,14 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
       for (const name of step.names ?? []) program[name] = { ...L4, name, generation: ++generation };
       if (step.does === "delete") delete program[step.name];
       if (step.bootFails) pendra.nextBoot({ failure: "No CUDA driver" });
+      stoppedLate.clear();
       const served = Object.keys(program).filter(
         (name) => engine.current("Readiness", name) && isServing(name),
       );
       result = await engine.up(program, step);
       for (const name of served) assert(isServing(name), `${name} was left with no GPU that serves`);
     }
-    if (result) result.life.endedAt = clock.now();
+    if (result) Object.assign(result.life, { endedAt: clock.now(), isDestroy: step.does === "destroy" });
     for (const id of result?.inFlight ?? []) excused.add(id);
     if (result?.crashed) seen.crashes++;
     await clock.run(clock.sleep(3000));
