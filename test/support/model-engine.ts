@@ -5,7 +5,8 @@ import { Run } from "../../provider/lifecycle/run";
 import { SIMULATOR_KEY } from "../../provider/testing/simulator/world";
 import { urn } from "./virtual";
 
-const never = new Promise(() => {});
+// A fresh one each time: a shared promise would keep every sequence in memory.
+const never = () => new Promise(() => {});
 
 /**
  * A model of what Pulumi's engine does with the two entries: it records a create when it returns, marks what
@@ -26,7 +27,7 @@ export class ModelEngine {
   async command(perform, crash) {
     const { clock } = this;
     const life = { engine: true, provider: true, creating: new Set(), rented: new Map() };
-    const whileAlive = (work) => (life.provider ? work().finally(() => life.provider || never) : never);
+    const whileAlive = (work) => (life.provider ? work().finally(() => life.provider || never()) : never());
     const processClock = {
       now: clock.now,
       random: clock.random,
@@ -48,12 +49,14 @@ export class ModelEngine {
         if (life.engine) this.errors.push(error.message);
         throw error;
       } finally {
-        if (!life.engine) await never;
+        if (!life.engine) await never();
       }
     };
 
     const finished = perform(call, life).then((passed) => ({ passed, crashed: false }));
-    const crashed = crash ? clock.sleep(crash.afterMs).then(() => ({ passed: false, crashed: true })) : never;
+    const crashed = crash
+      ? clock.sleep(crash.afterMs).then(() => ({ passed: false, crashed: true }))
+      : never();
     const result = await clock.run(Promise.race([finished, crashed]));
     // A killed CLI leaves its provider running; an engine that ends by itself takes it along.
     life.engine = false;
