@@ -16,13 +16,6 @@ export function quote(text: string): string {
   return `"${printable(cut).trim()}"`;
 }
 
-let money: Intl.NumberFormat | undefined;
-
-export function pounds(amount: number): string {
-  money ??= new Intl.NumberFormat("en-GB", { minimumFractionDigits: 2, maximumFractionDigits: 4 });
-  return `£${money.format(amount)}`;
-}
-
 export function listed(items: readonly string[]): string {
   const shown = items.slice(0, 40).join(", ");
   return items.length > 40 ? `${shown} and ${items.length - 40} more` : shown || "none";

@@ -1,4 +1,4 @@
-import { pounds } from "../api/text";
+import { pounds, total } from "../api/money";
 import { describePrice, isLive } from "../rental/status";
 import { connect } from "./connect";
 import { EXIT } from "./exit-codes";
@@ -17,9 +17,7 @@ export async function orphans(options: OrphansOptions): Promise<number> {
 
   const live = [...rentals.values()].filter(isLive);
   const found = live.filter(({ id }) => !holdings.has(id));
-  const pricePerHourGbp = Number(
-    found.reduce((sum, rental) => sum + (rental.pricePerHourGbp ?? 0), 0).toFixed(4),
-  );
+  const pricePerHourGbp = total(found.map((rental) => rental.pricePerHourGbp));
 
   if (options.json) {
     printJson({ orphans: found, pricePerHourGbp });

@@ -1,6 +1,6 @@
 import * as endpoints from "../api/endpoints";
 import type { Placement, Rental } from "../api/schemas/compute";
-import { pounds } from "../api/text";
+import { pounds, total } from "../api/money";
 import { fieldsOf } from "../rental/limits";
 import { connect, mapConcurrently } from "./connect";
 import { EXIT } from "./exit-codes";
@@ -110,12 +110,12 @@ export async function report(options: ReportOptions): Promise<number> {
     },
   );
 
-  const attributed = rows.reduce((sum, { costGbp }) => sum + costGbp, 0);
+  const attributed = total(rows.map(({ costGbp }) => costGbp));
   const monthToDateGbp = spend.monthToDateGbp ?? attributed;
   const all: Row[] = [
     ...rows,
     ...otherWorkers(served, rows),
-    { kind: "unattributed", costGbp: Number((monthToDateGbp - attributed).toFixed(6)) || 0 },
+    { kind: "unattributed", costGbp: total([monthToDateGbp, -attributed]) },
   ];
 
   if (options.json) {

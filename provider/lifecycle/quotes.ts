@@ -1,4 +1,5 @@
-import { listed, pounds } from "../api/text";
+import { pounds, total } from "../api/money";
+import { listed } from "../api/text";
 import type { Offer } from "../rental/offers";
 import { describePrice } from "../rental/status";
 
@@ -13,7 +14,7 @@ export class Quotes {
   }
 
   get addedPerHourGbp(): number {
-    return sum(this.prices.values());
+    return total(this.prices.values());
   }
 
   /** Counts a new rental, and returns the line that says what it and the stack will cost. */
@@ -26,15 +27,11 @@ export class Quotes {
       : "Will rent a GPU whose price isn't known yet";
 
     const unpriced = [...this.prices.values()].includes(undefined) ? "at least " : "";
-    const net = this.addedPerHourGbp - sum(this.replaced.values());
+    const net = this.addedPerHourGbp - total(this.replaced.values());
     const afterwards =
       this.replaced.size > 0
-        ? ` (${net < -1e-9 ? "-" : "+"}${pounds(Math.abs(net))} once the replaced have stopped)`
+        ? ` (${net < 0 ? "-" : "+"}${pounds(Math.abs(net))} once the replaced have stopped)`
         : "";
     return `${rental}. New rentals so far: ${this.prices.size}, adding ${unpriced}${describePrice(this.addedPerHourGbp)}${afterwards}.`;
   }
-}
-
-function sum(prices: Iterable<number | undefined>): number {
-  return [...prices].reduce<number>((total, price) => total + (price ?? 0), 0);
 }

@@ -1,7 +1,8 @@
 import type { ResourceValidationPolicy } from "@pulumi/policy";
 import { z } from "zod";
 import { PendraError } from "../api/errors";
-import { listed, pounds } from "../api/text";
+import { pounds, total } from "../api/money";
+import { listed } from "../api/text";
 import { listOf, numeric, parseArguments, price, text } from "../api/validation";
 import { type Inputs, inputSchema, type Properties } from "../lifecycle/inputs";
 import { includesId } from "../rental/terms";
@@ -68,9 +69,9 @@ export function pendraPolicies(options: PendraPolicyOptions = {}): ResourceValid
     ),
     policy("stack-cost", "A stack's GPUs have a limited cost an hour.", (props, urn) => {
       caps.set(urn, input(props, "maxPricePerHourGbp") ?? 0);
-      const total = Number([...caps.values()].reduce((sum, cap) => sum + cap).toFixed(4));
-      return total > stackCap
-        ? `With this GPU the stack's price caps come to ${pounds(total)} an hour, and the limit is ${pounds(stackCap)}.`
+      const sum = total(caps.values());
+      return sum > stackCap
+        ? `With this GPU the stack's price caps come to ${pounds(sum)} an hour, and the limit is ${pounds(stackCap)}.`
         : undefined;
     }),
     policy("require-placement", "Every GPU has its placement checked.", (props) =>

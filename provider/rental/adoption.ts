@@ -4,7 +4,7 @@ import type { Rental } from "../api/schemas/compute";
 import { listed } from "../api/text";
 import type { Account } from "./account";
 import { findBreach } from "./compliance";
-import { describeEnd, hasFailed, isStopped } from "./status";
+import { describeEnd, hasEnded } from "./status";
 import { includesId, rentalId, sameId, sameIds, type Terms } from "./terms";
 
 /** A rental that was read, and can't be taken over. */
@@ -26,7 +26,7 @@ export async function findAdoptable(account: Account, id: string, terms: Terms):
 }
 
 function whyNotAdoptable(rental: Rental, terms: Terms): string | undefined {
-  if (isStopped(rental) || hasFailed(rental)) return `it ${describeEnd(rental)}`;
+  if (hasEnded(rental)) return `it ${describeEnd(rental)}`;
   if (!sameId(rental.requestedTierId, terms.tierId))
     return `its tierId is ${rental.requestedTierId}, not ${terms.tierId}`;
   if (terms.gpuModelId && !includesId(terms.gpuModelId, rental.gpuModelId)) {

@@ -1,6 +1,7 @@
 import { MINUTE } from "../api/clock";
 import type { Gpu, Rental, Spend } from "../api/schemas/compute";
-import { listed, pounds } from "../api/text";
+import { pounds, total } from "../api/money";
+import { listed } from "../api/text";
 import { isLive } from "./status";
 import { includesId, sameId } from "./terms";
 
@@ -15,9 +16,7 @@ export function budgetCaution(spend: Spend, addedPerHourGbp: number, now: number
     return `This month's GPU budget is spent (${standing}), so Pendra will refuse to rent. Raise it in the console.`;
   }
 
-  const perHour = spend.lines
-    .filter(isLive)
-    .reduce((sum, line) => sum + (line.pricePerHourGbp ?? 0), addedPerHourGbp);
+  const perHour = addedPerHourGbp + total(spend.lines.filter(isLive).map((line) => line.pricePerHourGbp));
   const today = new Date(now);
   const hoursLeft = (Date.UTC(today.getUTCFullYear(), today.getUTCMonth() + 1) - now) / (60 * MINUTE);
   const hoursToBudget = (budget - spent) / perHour;

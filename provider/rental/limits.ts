@@ -1,5 +1,6 @@
 import type { Placement, Rental } from "../api/schemas/compute";
-import { listed, pounds, quote } from "../api/text";
+import { pounds } from "../api/money";
+import { listed, quote } from "../api/text";
 import { includesId, type Limits } from "./terms";
 
 export function priceBreach(

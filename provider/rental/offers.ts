@@ -1,5 +1,5 @@
 import type { Gpu, Tier, Variant } from "../api/schemas/compute";
-import { pounds } from "../api/text";
+import { pounds } from "../api/money";
 import { sameId } from "./terms";
 
 /** A GPU in a tier: one thing that can be rented. */

@@ -1,16 +1,22 @@
 import type { Rental } from "../api/schemas/compute";
-import { pounds, quote } from "../api/text";
+import { pounds } from "../api/money";
+import { quote } from "../api/text";
 
 /** What a rental and a line of the bill have in common. */
 type Standing = Partial<Pick<Rental, "error" | "stoppedAt">> & { status?: string | null };
 
 /** Statuses are an open set, so an unknown one is a failure only when Pendra gives an error with it. */
-export function hasFailed({ status, error }: Standing): boolean {
+function hasFailed({ status, error }: Standing): boolean {
   return Boolean(error) && status !== "provisioning" && status !== "running";
 }
 
 export function isStopped(rental: Standing): boolean {
   return rental.status === "stopped" || (hasFailed(rental) && Boolean(rental.stoppedAt));
+}
+
+/** It will never serve again, though a failed one may still need stopping. */
+export function hasEnded(rental: Standing): boolean {
+  return isStopped(rental) || hasFailed(rental);
 }
 
 /** Billing, about to bill, or in a state that we can't rule out as either. */

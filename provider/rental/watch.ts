@@ -7,7 +7,7 @@ import { InstalledModels } from "./installed-models";
 import { NO_AUDIT_RECORD, placementBreach, priceBreach } from "./limits";
 import { rollBack } from "./rollback";
 import { Schedule } from "./schedule";
-import { describeEnd, describeProgress, describeRental, hasFailed, hasStarted, isStopped } from "./status";
+import { describeEnd, describeProgress, describeRental, hasEnded, hasStarted } from "./status";
 import type { Limits, Reporter } from "./terms";
 
 export interface Boot extends Limits {
@@ -101,7 +101,7 @@ class Watch {
   }
 
   private judge(rental: Rental): void {
-    if (isStopped(rental) || hasFailed(rental)) {
+    if (hasEnded(rental)) {
       if (rental.bootPhase) this.lastSeen = rental.bootPhase;
       throw new PendraError(`it ${describeEnd(rental)}`);
     }

@@ -1,4 +1,5 @@
 import * as pulumi from "../program/pulumi";
+import { total } from "../api/money";
 import type { Placement } from "../api/schemas/compute";
 import { readBaseUrl } from "../api/settings";
 import type { RentedGpuArgs } from "./args";
@@ -81,9 +82,7 @@ export class GpuFleet extends pulumi.ComponentResource {
     this.placements = pulumi.all(this.members.map((gpu) => gpu.placement));
     this.pricePerHourGbp = pulumi
       .all(this.members.map(({ status, pricePerHourGbp }) => pulumi.all([status, pricePerHourGbp])))
-      .apply((all) =>
-        Number(all.reduce((sum, [status, price]) => sum + (status === "stopped" ? 0 : price), 0).toFixed(4)),
-      );
+      .apply((all) => total(all.map(([status, price]) => (status === "stopped" ? 0 : price))));
     this.inferenceUrl = pulumi
       .all(this.members.map((gpu) => gpu.inferenceUrl))
       .apply(([url]) => url ?? readBaseUrl(process.env));

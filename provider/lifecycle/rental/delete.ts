@@ -3,7 +3,7 @@ import * as endpoints from "../../api/endpoints";
 import { attempt, optional, PendraError } from "../../api/errors";
 import { peekPlacement } from "../../rental/audit";
 import { drain } from "../../rental/drain";
-import { describeRental, hasFailed, isStopped } from "../../rental/status";
+import { describeRental, hasEnded } from "../../rental/status";
 import { stopRental } from "../../rental/stop";
 import type { Properties } from "../inputs";
 import type { Run } from "../run";
@@ -42,7 +42,7 @@ async function waitForSuccessors(run: Run, id: string, state: RentalState): Prom
   if (!(ready instanceof PendraError)) return;
 
   const own = await optional(run.account.client.call(endpoints.rental(id)));
-  if (own && (isStopped(own) || hasFailed(own))) return;
+  if (own && hasEnded(own)) return;
   throw new PendraError(
     `Rental ${id} was kept, and is still billing, because its successor isn't ready. ${ready.message} ` +
       "The next `pulumi up` that succeeds stops it.",

@@ -4,7 +4,7 @@ import { attempt, isTransient, optional, PendraError } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
 import { findBreach } from "../../rental/compliance";
 import { locateInList, UnexplainedAbsence } from "../../rental/locate";
-import { describeEnd, hasFailed, isStopped } from "../../rental/status";
+import { describeEnd, hasEnded } from "../../rental/status";
 import { sameId } from "../../rental/terms";
 import { contextOf, createTimeoutMs, type Inputs, type Properties, readInputs } from "../inputs";
 import { isKept } from "../kept";
@@ -61,8 +61,7 @@ async function addDrift(
       "drift",
     );
   }
-  if (rental && !isStopped(rental) && !hasFailed(rental))
-    return describeChanges(run, urn, rental, values, changes);
+  if (rental && !hasEnded(rental)) return describeChanges(run, urn, rental, values, changes);
 
   const ended = `Rental ${id} ${rental ? describeEnd(rental) : "is no longer known to Pendra"}.`;
   const report = run.reporter(urn);
