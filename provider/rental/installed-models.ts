@@ -10,7 +10,7 @@ import { includesId, type Reporter } from "./terms";
 
 /** `model_download` is null before a download begins, too. */
 const DOWNLOAD_BEGINS_WITHIN_MS = 5 * SECOND;
-const WORKER_LISTS_WITHIN_MS = MINUTE;
+export const WORKER_LISTS_WITHIN_MS = MINUTE;
 
 /** Decides whether a rental that looks ready really has its models. */
 export class InstalledModels {

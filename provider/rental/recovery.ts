@@ -7,6 +7,7 @@ import { listed } from "../api/text";
 import type { Account } from "./account";
 import { isLive } from "./status";
 import { type Reporter, sameId, sameIds } from "./terms";
+import { awaitWorkerName } from "./worker-name";
 
 export interface UnansweredOrder {
   order: endpoints.Order;
@@ -21,7 +22,8 @@ const WAIT_FOR_LIST_MS = 5 * MINUTE;
 
 /**
  * Finds what an unanswered POST rented. The API has no idempotency key, and a rental doesn't carry its name,
- * so it is known by what it is and when it was made. Anything short of exactly one match is left to a person.
+ * so it is known by what it is, when it was made, and its worker's name. Anything short of exactly one match is
+ * left to a person.
  */
 export async function recoverRental(
   account: Account,
@@ -49,32 +51,48 @@ export async function recoverRental(
     return created + precisionMs > serverClock.earliest(sentAt) && created <= serverClock.latest(failedAt);
   });
 
-  const [only] = candidates;
-  if (only && candidates.length === 1 && listedBefore) {
-    report.warn(`${failure.message} The request did rent ${only.id}, so that rental was taken over.`);
+  // Someone else may have rented the same thing at the same time.
+  if (candidates.length > 0) report.progress(`finding out whether we rented ${idsOf(candidates)}`);
+  const names = await Promise.all(
+    candidates.map((rental) => awaitWorkerName(account, rental, pollMs(account))),
+  );
+  const strangers = candidates.filter((_, index) => names[index] && !sameId(names[index], order.name));
+
+  const [only, ...others] = candidates.filter((rental) => !strangers.includes(rental));
+  const isConfirmed = names.some((name) => sameId(name, order.name));
+  if (only && others.length === 0 && (listedBefore || isConfirmed)) {
+    const finding = isConfirmed
+      ? `The request did rent ${only.id}`
+      : `The request seems to have rented ${only.id} (its worker's name couldn't confirm that)`;
+    report.warn(`${failure.message} ${finding}, so that rental was taken over.`);
     return only;
   }
-  const suspects = lookalikes.filter(isLive).map(({ id }) => id);
+
+  const suspects = lookalikes.filter((rental) => isLive(rental) && !strangers.includes(rental));
   const found =
-    suspects.length > 0
-      ? `It could be any of these rentals: ${listed(suspects)}.`
-      : "No matching rental is listed yet.";
+    (suspects.length > 0
+      ? `It could be any of these rentals: ${idsOf(suspects)}.`
+      : "No matching rental is listed yet.") +
+    (strangers.length > 0 ? ` These match, but for a worker of another name: ${idsOf(strangers)}.` : "");
   throw new PendraError(
     `${failure.message} The request wasn't sent again, because it may have worked: a GPU may be billing. ${found} ` +
       "Run `npx pulumi-pendra orphans`, then take the rental over with adoptId or stop it with `npx pulumi-pendra stop`.",
   );
 }
 
+const idsOf = (rentals: Rental[]): string => listed(rentals.map(({ id }) => id));
+const pollMs = ({ client }: Account): number => Math.max(client.settings.rentIntervalMs / 12, 100);
+
 /** Everything that the list shows in one rent interval. It may lag, so an early match proves nothing. */
-async function watchList({ client, clock }: Account): Promise<Rental[]> {
-  const intervalMs = client.settings.rentIntervalMs;
-  const endsAt = clock.now() + intervalMs;
+async function watchList(account: Account): Promise<Rental[]> {
+  const { client, clock } = account;
+  const endsAt = clock.now() + client.settings.rentIntervalMs;
   const seen = new Map<string, Rental>();
   for (;;) {
     const askedAt = clock.now();
     const rentals = await optional(client.callOnce(endpoints.rentals));
     for (const rental of rentals ?? []) seen.set(rental.id, rental);
     if (askedAt >= (rentals ? endsAt : endsAt + WAIT_FOR_LIST_MS)) return [...seen.values()];
-    await clock.sleep(Math.max(intervalMs / 12, 100));
+    await clock.sleep(pollMs(account));
   }
 }

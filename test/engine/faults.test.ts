@@ -21,6 +21,19 @@ test.each([
   },
 );
 
+test("a twin that someone else rents during an unanswered POST is never taken over", async () => {
+  const { stack, simulator } = await newStack();
+  simulator.inject({ on: POST, status: 504 });
+  simulator.onRequest = ({ route }) => route === POST && simulator.rent(L4);
+
+  const output = await stack.gpu().fails("up");
+  const [theirs] = simulator.ledger();
+  expect(output).toContain(`another name: ${theirs.id}`);
+  stack.expectPosts(1);
+  await stack.passes("destroy");
+  expect(stack.billingIds()).toEqual([theirs.id]);
+});
+
 test.each([
   ["fails", { failure: "No CUDA driver" }, "", /Pendra says: "No CUDA driver". Last seen: worker_started/],
   [

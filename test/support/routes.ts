@@ -4,6 +4,7 @@ export const POLL = "GET /compute/instances/{id}";
 export const AUDIT = "GET /compute/instances/{id}/audit";
 export const DELETE = "DELETE /compute/instances/{id}";
 export const SPEND = "GET /compute/spend";
+export const WORKERS = "GET /workers";
 export const CATALOGUE = "GET /compute/catalogue";
 
 export const L4 = { gpuModelId: "gpu_l4_24", tierId: "uk_region", models: ["qwen3.5:4b"] };

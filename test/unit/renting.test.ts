@@ -1,10 +1,12 @@
 import { expect, test } from "vitest";
 import { NetworkError } from "../../provider/api/errors";
 import { inMemoryTransport } from "../../provider/testing/in-memory";
-import { CATALOGUE, L4, LIST, POST } from "../support/routes";
+import { SIMULATOR_KEY } from "../../provider/testing/simulator/world";
+import { CATALOGUE, L4, LIST, POST, WORKERS } from "../support/routes";
 import { virtualPendra } from "../support/virtual";
 
 const MINUTE = 60_000;
+const RENTAL_ONLY = { keys: { [SIMULATOR_KEY]: { permissions: ["gpu_rental"] } } };
 const three = ["a", "b", "c"].map((resource) => ({ resource }));
 const gaps = (requests) => requests.slice(1).map(({ at }, index) => at - requests[index].at);
 const tried = (pendra) => pendra.received(POST).map(({ body }) => body.gpu_model_id);
@@ -114,13 +116,53 @@ test("an unanswered POST that rented nothing takes nobody else's rental, and isn
   expect(pendra.received(POST)).toHaveLength(1);
 });
 
-test("with two candidates, neither is taken and both are named", async () => {
-  const { clock, pendra, provider } = virtualPendra();
+test.each([
+  ["the key can't read workers", RENTAL_ONLY, "theirs"],
+  ["their workers have the same name", {}, "test-dev-gpu"],
+])("with two candidates, neither is taken and both are named, if %s", async (_, options, name) => {
+  const { clock, pendra, provider } = virtualPendra(options);
   pendra.inject({ on: POST, afterEffect: true, breaks: "reset" });
-  void clock.sleep(120).then(() => pendra.rent(L4));
+  void clock.sleep(120).then(() => pendra.rent({ ...L4, name }));
   const error = await provider.create().catch((error) => error);
   expect(pendra.billing()).toHaveLength(2);
   for (const { id } of pendra.billing()) expect(error.message).toContain(id);
+});
+
+test("of two candidates, the one whose worker has the ordered name is taken", async () => {
+  const { clock, pendra, provider } = virtualPendra();
+  pendra.inject({ on: POST, afterEffect: true, breaks: "reset" });
+  void clock.sleep(120).then(() => pendra.rent(L4));
+  const { id } = await provider.create();
+  expect(pendra.ledger().find((entry) => entry.id === id).name).toBe("test-dev-gpu");
+  expect(provider.logs.warn).toEqual([expect.stringContaining(`The request did rent ${id}`)]);
+});
+
+test("a twin rented during an unanswered POST that rented nothing is left, though the worker list fails at first", async () => {
+  const { clock, pendra, provider } = virtualPendra();
+  pendra.inject({ on: POST, status: 504 }, { on: WORKERS, times: 40 });
+  void clock.sleep(120).then(() => pendra.rent(L4));
+  const error = await provider.create().catch((error) => error);
+  expect(pendra.billing()).toHaveLength(1);
+  expect(error.message).toContain(`another name: ${pendra.billing()[0].id}`);
+});
+
+test.each([
+  ["the key can't read workers", RENTAL_ONLY, [], 1],
+  ["its boot fails", { boot: { failure: "Broken" } }, [], 2],
+  [
+    "its worker is never listed",
+    {},
+    [{ on: WORKERS, times: Infinity, status: 200, body: { workers: [] } }],
+    3,
+  ],
+  ["its boot stalls", { boot: { stall: "boot" } }, [], 11],
+])("the only candidate is taken unconfirmed when %s", async (_, options, faults, minutes) => {
+  const { clock, pendra, provider } = virtualPendra(options);
+  pendra.inject({ on: POST, afterEffect: true }, ...faults);
+  const { id } = await provider.create();
+  expect(pendra.ledger()).toMatchObject([{ id }]);
+  expect(Math.floor((clock.now() - pendra.ledger()[0].createdAt) / MINUTE)).toBe(minutes);
+  expect(provider.logs.warn).toEqual([expect.stringContaining("its worker's name couldn't confirm")]);
 });
 
 test("an unanswered POST is still found when the list is down for minutes after it", async () => {
