@@ -11,11 +11,17 @@ const MOST_ATTEMPTS = 5;
 const PATIENCE_MS = 2 * MINUTE;
 
 /** Stops a rental, and returns only once it is gone: as Pendra last described it, or undefined if forgotten. */
-export async function stopRental(account: Account, known: Known): Promise<Rental | undefined> {
+export async function stopRental(
+  account: Account,
+  known: Known,
+  /** Throws to call the stop off. */
+  beforeEachAttempt?: () => Promise<void>,
+): Promise<Rental | undefined> {
   const { client, clock } = account;
   const giveUpAt = clock.now() + PATIENCE_MS;
 
   for (let attempts = 1; ; attempts++) {
+    await beforeEachAttempt?.();
     const reply = await attempt(client.callOnce(endpoints.stop(known.id)));
     if (!(reply instanceof PendraError) && isStopped(reply)) return reply;
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { POST } from "../support/routes";
-import { newStack, until } from "../support/stack";
+import { newStack, servingStack, until } from "../support/stack";
 
 const FLEET = `new pendra.GpuFleet("fleet", { ...GPU, count: 5 });`;
 
@@ -39,6 +39,21 @@ test("with only the CLI killed during the POST, the provider stops what it can't
   up.killAlone();
   await until(() => simulator.billing().length === 0);
   expect(simulator.ledger()).toMatchObject([{ stoppedBy: "api" }]);
+});
+
+test("with only the CLI killed during a drain, the GPU keeps serving the next up", async () => {
+  const { stack, simulator, id } = await servingStack();
+  const finishRequest = simulator.beginRequest(stack.outputs().workerId);
+  const destroy = stack.begin("destroy");
+  await until(() => /draining/.test(destroy.output));
+  destroy.killAlone();
+
+  await stack.unlock();
+  await stack.passes("up");
+  finishRequest();
+  await sleep(2000);
+  expect(stack.billingIds()).toEqual([id]);
+  stack.expectBilling(1);
 });
 
 test("one Ctrl-C rents at most one more, and it is in the state", async () => {

@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { inMemoryTransport } from "../../provider/testing/in-memory";
 import { SimulatedPendra } from "../../provider/testing/simulator/pendra";
+import { SIMULATOR_KEY } from "../../provider/testing/simulator/world";
 import { seededRandom, VirtualClock } from "../../scripts/virtual-clock";
 import { ModelEngine } from "../support/model-engine";
 import { L4 } from "../support/routes";
@@ -47,23 +48,31 @@ const scenario = fc.record({
   faultRate: fc.constantFrom(0, 0.1, 0.3, 0.5),
   listLagMs: fc.constantFrom(0, 5000, 50_000),
   notFoundForMs: fc.constantFrom(0, 3000, 20_000),
+  readsWorkers: fc.boolean(),
   seed: fc.integer(),
 });
 
-const seen = { rented: 0, crashes: 0, lostInFlight: 0, namedOnly: 0, unansweredPosts: 0, twinsTaken: 0 };
+const seen = {
+  rented: 0,
+  crashes: 0,
+  lostInFlight: 0,
+  namedOnly: 0,
+  unansweredPosts: 0,
+  twins: 0,
+  twinsStopped: 0,
+};
 
-async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
+async function play({ steps, faultRate, listLagMs, notFoundForMs, readsWorkers, seed }) {
   const clock = new VirtualClock(seed);
   const random = seededRandom(seed + 1);
   const boot = { phases: [["pulling_image", 2]], downloadDelaySeconds: 0.5, download: [[1, 100]] };
-  const pendra = new SimulatedPendra({ speed: 1, now: clock.now, listLagMs, boot });
+  const keys = { [SIMULATOR_KEY]: readsWorkers ? {} : { permissions: ["gpu_rental"] } };
+  const pendra = new SimulatedPendra({ speed: 1, now: clock.now, listLagMs, boot, keys });
   const send = inMemoryTransport(pendra);
   const theirs = new Set();
   const excused = new Set();
   const violations = [];
   const unansweredAt = [];
-  // A provider that outlives its CLI finishes a stop that was asked for, perhaps during the next command.
-  const stoppedLate = new Set();
   const someoneElseRents = () => theirs.add(pendra.rent(L4));
 
   const transportFor = (life) => (request) => {
@@ -78,11 +87,12 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
     if (isPost && fault && fault.status !== 429) {
       seen.unansweredPosts++;
       unansweredAt.push(clock.now());
-      // A twin just outside the window in which the two couldn't be told apart.
-      if (random() < 0.3) void clock.sleep(2500).then(someoneElseRents);
+      // Someone else rents the same thing, during the request or just after.
+      if (random() < 0.3) {
+        seen.twins++;
+        void clock.sleep(random() < 0.5 ? 0 : 2500).then(someoneElseRents);
+      }
     }
-    if (request.method === "DELETE" && !life.engine && life.isDestroy)
-      stoppedLate.add(request.path.split("/").at(-1));
     const before = pendra.records.length;
     const reply = send(request);
     if (pendra.records.length > before) {
@@ -108,16 +118,18 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
         entry.name === name &&
         entry.kind === "RentedGpu" &&
         entryOf(entry.id).readyAt &&
-        (!entryOf(entry.id).stoppedAt || stoppedLate.has(entry.id)),
+        !entryOf(entry.id).stoppedAt,
     );
 
-  // The other documented exception: timestamps in whole seconds can't tell such a twin from our own rental.
-  const isTooClose = (id) => unansweredAt.some((at) => Math.abs(at - entryOf(id).createdAt) < 2000);
+  // The other documented exception. Timestamps are in whole seconds, so only its worker's name tells a twin from ours.
+  const passesForOurs = (id) =>
+    (!readsWorkers || pendra.records.find((record) => record.id === id).boot.failure) &&
+    unansweredAt.some((at) => Math.abs(at - entryOf(id).createdAt) < 2000);
 
   const expectPromiseKept = () => {
     assert.deepEqual([...violations, ...engine.bugs], []);
     for (const { id, stoppedAt } of pendra.ledger()) {
-      if (theirs.has(id) && !isTooClose(id))
+      if (theirs.has(id) && !passesForOurs(id))
         assert.equal(stoppedAt, undefined, "someone else's rental was stopped");
       if (theirs.has(id) || stoppedAt || excused.has(id)) continue;
       const isInState = engine.state.some((entry) => entry.kind === "RentedGpu" && entry.id === id);
@@ -141,14 +153,13 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
       for (const name of step.names ?? []) program[name] = { ...L4, name, generation: ++generation };
       if (step.does === "delete") delete program[step.name];
       if (step.bootFails) pendra.nextBoot({ failure: "No CUDA driver" });
-      stoppedLate.clear();
       const served = Object.keys(program).filter(
         (name) => engine.current("Readiness", name) && isServing(name),
       );
       result = await engine.up(program, step);
       for (const name of served) assert(isServing(name), `${name} was left with no GPU that serves`);
     }
-    if (result) Object.assign(result.life, { endedAt: clock.now(), isDestroy: step.does === "destroy" });
+    if (result) result.life.endedAt = clock.now();
     for (const id of result?.inFlight ?? []) excused.add(id);
     if (result?.crashed) seen.crashes++;
     await clock.run(clock.sleep(3000));
@@ -161,7 +172,7 @@ async function play({ steps, faultRate, listLagMs, notFoundForMs, seed }) {
   assert((await engine.destroy()).passed, engine.errors.at(-1));
   expectPromiseKept();
   const left = pendra.billing().filter(({ id }) => !theirs.has(id));
-  seen.twinsTaken += [...theirs].filter((id) => entryOf(id).stoppedAt).length;
+  seen.twinsStopped += [...theirs].filter((id) => entryOf(id).stoppedAt).length;
   seen.rented += pendra.records.length - theirs.size;
   seen.lostInFlight += left.filter(({ id }) => excused.has(id)).length;
   seen.namedOnly += left.filter(({ id }) => !excused.has(id)).length;

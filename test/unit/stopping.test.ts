@@ -36,6 +36,33 @@ test("a drain that can't be done doesn't block the stop", async () => {
   expect(later.logs.warn).toEqual([expect.stringContaining("Stopping without a drain")]);
 });
 
+test.each([
+  ["the drain", (pendra, gpu) => pendra.beginRequest(gpu.outs.workerId)],
+  ["the retries", (pendra) => pendra.inject({ on: DELETE, status: 429, headers: { "retry-after": "30" } })],
+])("a delete whose engine dies during %s stops nothing", async (_, holdUp) => {
+  const { clock, pendra, gpu, later } = await serving();
+  holdUp(pendra, gpu);
+  void clock.sleep(5000).then(() => (later.engine.alive = false));
+  await expect(later.delete(gpu)).rejects.toThrow("the Pulumi engine has gone");
+  expect(pendra.billing()).toHaveLength(1);
+});
+
+test("an engine that never answered the probe doesn't block a stop", async () => {
+  const { pendra, gpu, later } = await serving();
+  later.engine.alive = false;
+  await later.delete(gpu);
+  expect(pendra.billing()).toEqual([]);
+});
+
+test("a rental that Pendra has forgotten isn't kept for a successor that failed", async () => {
+  const { pendra, gpu, later } = await serving();
+  pendra.forget(gpu.id);
+  pendra.nextBoot({ failure: "Broken" });
+  await later.create({ resource: "renamed" });
+  await later.delete(gpu);
+  expect(later.logs.info).toContain(`Rental ${gpu.id} was already gone.`);
+});
+
 test("a DELETE whose reply is lost is settled by a read", async () => {
   const { pendra, gpu, later } = await serving();
   pendra.inject({ on: DELETE, afterEffect: true, breaks: "reset" });

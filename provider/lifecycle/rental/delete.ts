@@ -1,8 +1,10 @@
 import { SECOND } from "../../api/clock";
 import * as endpoints from "../../api/endpoints";
 import { attempt, optional, PendraError } from "../../api/errors";
+import type { Account } from "../../rental/account";
 import { peekPlacement } from "../../rental/audit";
 import { drain } from "../../rental/drain";
+import { locate } from "../../rental/locate";
 import { describeRental, hasEnded } from "../../rental/status";
 import { stopRental } from "../../rental/stop";
 import type { Properties } from "../inputs";
@@ -21,16 +23,29 @@ export async function remove(run: Run, id: string, outputs: Properties): Promise
         "Run `pulumi up` again without deleteBeforeReplace, or remove adoptId to rent afresh.",
     );
   }
+  const { account } = run;
+  const requireEngine = await engineGuard(account, id);
   await waitForSuccessors(run, id, state);
 
-  const { account } = run;
   const [placement] = await Promise.all([
     peekPlacement(account, id),
     state.drainSeconds > 0 && drainWorker(run, id, state),
   ]);
   report.progress("stopping");
-  const stopped = await stopRental(account, { ...state, id });
+  const stopped = await stopRental(account, { ...state, id }, requireEngine);
   report.info(stopped ? `Stopped: ${describeRental(stopped, placement)}` : `Rental ${id} was already gone.`);
+}
+
+/**
+ * A provider outlives a killed CLI, and by the end of a drain the next run may be relying on the GPU. The
+ * engine has just called us, so if the probe can't reach it now, the probe is at fault and mustn't block a stop.
+ */
+async function engineGuard({ isAttended }: Account, id: string): Promise<() => Promise<void>> {
+  const canProbe = await isAttended();
+  return async () => {
+    if (canProbe && !(await isAttended()))
+      throw new PendraError(`Rental ${id} was left as it is: the Pulumi engine has gone.`);
+  };
 }
 
 /** Without this, `--continue-on-error` and `--target` would stop the only GPU that serves. */
@@ -41,8 +56,8 @@ async function waitForSuccessors(run: Run, id: string, state: RentalState): Prom
     : new PendraError("It wasn't rented.");
   if (!(ready instanceof PendraError)) return;
 
-  const own = await optional(run.account.client.call(endpoints.rental(id)));
-  if (own && hasEnded(own)) return;
+  const own = await attempt(locate(run.account, { ...state, id }));
+  if (!own || (!(own instanceof PendraError) && hasEnded(own))) return;
   throw new PendraError(
     `Rental ${id} was kept, and is still billing, because its successor isn't ready. ${ready.message} ` +
       "The next `pulumi up` that succeeds stops it.",
