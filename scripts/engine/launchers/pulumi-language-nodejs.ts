@@ -6,6 +6,7 @@ import type * as Grpc from "@grpc/grpc-js";
 import type * as Services from "@pulumi/pulumi/proto/language_grpc_pb";
 import type * as Messages from "@pulumi/pulumi/proto/language_pb";
 import type * as Plugins from "@pulumi/pulumi/proto/plugin_pb";
+import "./answer-probe";
 
 const project = createRequire(`${process.cwd()}/`);
 const grpc = createRequire(project.resolve("@pulumi/pulumi"))("@grpc/grpc-js") as typeof Grpc;

@@ -1,4 +1,5 @@
 // Starts the SDK's host for dynamic providers, for an engine that came without this launcher.
 import { createRequire } from "node:module";
+import "./answer-probe";
 
 createRequire(`${process.cwd()}/`)("@pulumi/pulumi/cmd/dynamic-provider");
