@@ -71,7 +71,10 @@ async function checkApi(): Promise<Finding[]> {
     await read(endpoints.usageLogs(page));
     for (const view of ["summary", "daily", "breakdown"] as const) await read(endpoints.usageTotals(view));
   }
-  const workers = await read(endpoints.workerList, "Installed models won't be confirmed.");
+  const workers = await read(
+    endpoints.workerList,
+    "Installed models, and what an unanswered request rented, won't be confirmed.",
+  );
   if (workers) {
     await read(endpoints.workerEvents(page));
     await read(endpoints.workerVersion);
