@@ -9,7 +9,7 @@ test.each([
   "a POST that rents and then %s is taken over, past a lagging list and someone else's twin",
   async (_, fault) => {
     const { stack, simulator } = await newStack({ rentIntervalSeconds: 2, listLagMs: 1000 });
-    const theirs = simulator.rent(L4);
+    const theirs = simulator.rent({ ...L4, name: "test-dev-gpu" });
     simulator.advance(5000);
     simulator.inject({ on: POST, afterEffect: true, ...fault });
 

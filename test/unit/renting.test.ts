@@ -7,6 +7,7 @@ import { virtualPendra } from "../support/virtual";
 
 const MINUTE = 60_000;
 const RENTAL_ONLY = { keys: { [SIMULATOR_KEY]: { permissions: ["gpu_rental"] } } };
+const SAME_NAME = { ...L4, name: "test-dev-gpu" };
 const three = ["a", "b", "c"].map((resource) => ({ resource }));
 const gaps = (requests) => requests.slice(1).map(({ at }, index) => at - requests[index].at);
 const tried = (pendra) => pendra.received(POST).map(({ body }) => body.gpu_model_id);
@@ -99,7 +100,7 @@ test.each([-3_600_000, 0, 3_600_000])(
   async (skewMs) => {
     const { pendra, provider, pass } = virtualPendra({ listLagMs: 55_000 });
     pendra.advance(skewMs);
-    pendra.rent(L4);
+    pendra.rent(SAME_NAME);
     await pass(3000);
     pendra.inject({ on: POST, afterEffect: true, status: 202, body: "<html>" });
     expect((await provider.create()).id).toBe(pendra.ledger()[1].id);
@@ -109,7 +110,7 @@ test.each([-3_600_000, 0, 3_600_000])(
 
 test("an unanswered POST that rented nothing takes nobody else's rental, and isn't sent again", async () => {
   const { pendra, provider, pass } = virtualPendra({ listLagMs: 30_000 });
-  pendra.rent(L4);
+  pendra.rent(SAME_NAME);
   await pass(3000);
   pendra.inject({ on: POST, status: 504 });
   await expect(provider.create()).rejects.toThrow(/a GPU may be billing.*orphans/);
