@@ -53,29 +53,42 @@ export async function recoverRental(
 
   // Someone else may have rented the same thing at the same time.
   if (candidates.length > 0) report.progress(`finding out whether we rented ${idsOf(candidates)}`);
-  const names = await Promise.all(
-    candidates.map((rental) => awaitWorkerName(account, rental, pollMs(account))),
+  const strangers: Rental[] = [];
+  const possible: { rental: Rental; isConfirmed: boolean }[] = [];
+  const named = await Promise.all(
+    candidates.map(async (rental) => ({
+      rental,
+      name: await awaitWorkerName(account, rental, pollMs(account)),
+    })),
   );
-  const strangers = candidates.filter((_, index) => names[index] && !sameId(names[index], order.name));
-
-  const [only, ...others] = candidates.filter((rental) => !strangers.includes(rental));
-  const isConfirmed = names.some((name) => sameId(name, order.name));
-  if (only && others.length === 0 && (listedBefore || isConfirmed)) {
-    const finding = isConfirmed
-      ? `The request did rent ${only.id}`
-      : `The request seems to have rented ${only.id} (its worker's name couldn't confirm that)`;
-    report.warn(`${failure.message} ${finding}, so that rental was taken over.`);
-    return only;
+  for (const { rental, name } of named) {
+    const isConfirmed = sameId(name, order.name);
+    if (name && !isConfirmed) strangers.push(rental);
+    else possible.push({ rental, isConfirmed });
   }
 
+  const [only] = possible;
+  if (!only || possible.length > 1 || !(listedBefore || only.isConfirmed)) {
+    throw leftToAPerson(failure, lookalikes, strangers);
+  }
+  const { id } = only.rental;
+  const finding = only.isConfirmed
+    ? `The request did rent ${id}`
+    : `The request seems to have rented ${id} (its worker's name couldn't confirm that)`;
+  report.warn(`${failure.message} ${finding}, so that rental was taken over.`);
+  return only.rental;
+}
+
+function leftToAPerson(failure: PendraError, lookalikes: Rental[], strangers: Rental[]): PendraError {
   const suspects = lookalikes.filter((rental) => isLive(rental) && !strangers.includes(rental));
   const found =
-    (suspects.length > 0
+    suspects.length > 0
       ? `It could be any of these rentals: ${idsOf(suspects)}.`
-      : "No matching rental is listed yet.") +
-    (strangers.length > 0 ? ` These match, but for a worker of another name: ${idsOf(strangers)}.` : "");
-  throw new PendraError(
-    `${failure.message} The request wasn't sent again, because it may have worked: a GPU may be billing. ${found} ` +
+      : "No matching rental is listed yet.";
+  const ruledOut =
+    strangers.length > 0 ? ` These match, but for a worker of another name: ${idsOf(strangers)}.` : "";
+  return new PendraError(
+    `${failure.message} The request wasn't sent again, because it may have worked: a GPU may be billing. ${found}${ruledOut} ` +
       "Run `npx pulumi-pendra orphans`, then take the rental over with adoptId or stop it with `npx pulumi-pendra stop`.",
   );
 }
