@@ -74,9 +74,8 @@ export class GpuFleet extends pulumi.ComponentResource {
       );
     super("pendra:index:GpuFleet", name, {}, pick(false));
 
-    this.members = members.map(
-      (member, index) => new RentedGpu(`${name}-${index}`, member, { ...pick(true), parent: this }),
-    );
+    const memberOpts = { ...pick(true), parent: this };
+    this.members = members.map((member, index) => new RentedGpu(`${name}-${index}`, member, memberOpts));
 
     this.workerIds = pulumi.all(this.members.map((gpu) => gpu.workerId));
     this.placements = pulumi.all(this.members.map((gpu) => gpu.placement));
