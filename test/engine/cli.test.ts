@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { SIMULATOR_KEY } from "../../provider/testing";
 import { CLI, cli, cliJson } from "../support/cli";
-import { CATALOGUE, DELETE, L4, LIST } from "../support/routes";
+import { CATALOGUE, DELETE, L4, LIST, SPEND } from "../support/routes";
 import { newSimulator, newStack, RENTAL, servingStack, Stack, until, urnOf } from "../support/stack";
 
 const stateOf = (...ids) =>
@@ -126,7 +126,7 @@ test("report accounts for the whole bill, and for every worker that served", asy
     { rental_id: ids[1], status: "stopped", cost_gbp: 0.2 },
   ];
   simulator.inject({
-    on: "GET /compute/spend",
+    on: SPEND,
     times: Infinity,
     status: 200,
     body: { month_to_date_gbp: 10, lines },

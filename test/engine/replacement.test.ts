@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { DELETE, L4, POST } from "../support/routes";
+import { DELETE, L4, POST, WORKERS } from "../support/routes";
 import { newStack, READINESS, servingStack, urnOf } from "../support/stack";
 
 const BROKEN = { failure: "No CUDA driver" };
@@ -56,7 +56,7 @@ test("an adopted GPU keeps serving when it is renamed or replaced, until it is d
 
 test("a wait that is made again over a serving GPU, and fails, leaves it serving", async () => {
   const { stack, simulator } = await servingStack();
-  simulator.inject({ on: "GET /workers", times: Infinity, body: { workers: [] }, status: 200 });
+  simulator.inject({ on: WORKERS, times: Infinity, body: { workers: [] }, status: 200 });
   const output = await stack
     .gpu("", `customTimeouts: { create: "1s" }`)
     .fails("up", "--replace", urnOf("gpu", READINESS));

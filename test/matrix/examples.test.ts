@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { SIMULATOR_KEY } from "../../provider/testing";
 import { installFromConda, ROOT, TOOLS } from "../../scripts/engine/install";
+import { CLI } from "../support/cli";
 import { L4 } from "../support/routes";
 import { newSimulator, Stack, until } from "../support/stack";
 
@@ -15,8 +16,8 @@ async function example(name, options) {
 }
 
 test("the demo runs the basic example, and ignores a real key and address", async () => {
-  const { stack, simulator } = await example("health-and-spend");
-  const { output } = await stack.run("npm", "--prefix", ROOT, "run", "demo");
+  const simulator = await newSimulator();
+  const { output } = await new Stack(simulator).run("npm", "--prefix", ROOT, "run", "demo");
   expect(output).toMatch(
     /downloading models[^]*workerId *: "wrk-[^]*Billing in the simulator: \w{8}-[^]*Billing in the simulator: nothing/,
   );
@@ -108,10 +109,7 @@ test.each([
   ],
 ])("batch-job stops its GPU on %s", async (_, boot, shown, signal) => {
   const { stack, simulator } = await example("batch-job", { boot });
-  stack.write(
-    "node_modules/.bin/pulumi-pendra",
-    `#!/bin/sh\nexec node ${JSON.stringify(join(ROOT, "dist/cli/main.js"))} "$@"\n`,
-  );
+  stack.write("node_modules/.bin/pulumi-pendra", `#!/bin/sh\nexec node ${JSON.stringify(CLI)} "$@"\n`);
   await stack.run("chmod", "+x", "node_modules/.bin/pulumi-pendra");
   const running = job(stack, "console.log('work' + 'ing'); setInterval(() => {}, 1000)");
   await until(() => shown.test(running.output));
@@ -124,7 +122,7 @@ test.each([
 test("the GitHub workflows pass actionlint", async () => {
   const tool = join(TOOLS, "actionlint");
   if (!existsSync(join(tool, "bin/actionlint"))) installFromConda("actionlint", tool);
-  const { stack } = await example("health-and-spend");
+  const stack = new Stack(await newSimulator());
   stack.env.PATH = `${join(tool, "bin")}:${stack.env.PATH}`;
   const workflows = readdirSync(join(ROOT, "examples/github-actions")).map((file) =>
     join(ROOT, "examples/github-actions", file),
