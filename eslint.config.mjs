@@ -3,19 +3,25 @@ import { defineConfig } from "eslint/config";
 import tseslint from "typescript-eslint";
 
 /** The folders of provider/, each with the others that it may import. */
-const RULES = ["core", "api"];
-const LIFECYCLE = ["lifecycle", "queries", "engine", ...RULES];
+const CORE = ["core", "api", "base"];
+const RULES = ["rules", "state", "component", "engine", ...CORE];
+const ACTIONS = ["actions", "queries", ...RULES];
 const MAY_IMPORT = {
-  api: [],
-  core: ["api"],
-  engine: ["api"],
-  queries: RULES,
-  lifecycle: ["engine", ...RULES],
-  dynamic: LIFECYCLE,
-  plugin: LIFECYCLE,
-  policy: LIFECYCLE,
-  cli: [...LIFECYCLE, "testing"],
-  testing: LIFECYCLE,
+  base: [],
+  api: ["base"],
+  core: CORE,
+  engine: ["base"],
+  component: ["api", "base"],
+  queries: CORE,
+  state: ["component", "engine", ...CORE],
+  rules: RULES,
+  actions: RULES,
+  policy: RULES,
+  lifecycle: ACTIONS,
+  dynamic: ["lifecycle", ...ACTIONS],
+  plugin: ["lifecycle", ...ACTIONS],
+  testing: ["lifecycle", ...ACTIONS],
+  cli: ["testing", ...ACTIONS],
 };
 /** The only files that may load the Pulumi SDK. Any other may import its types, unless it is in a folder of rules. */
 const SDK_USERS = [
@@ -32,7 +38,7 @@ function importRules(folder, allowed) {
     .map((other) => ({ regex: `^(\\.\\./)+${other}(/|$)`, message: `${folder}/ may not import ${other}/.` }));
   const sdk = {
     group: ["@pulumi/*"],
-    allowTypeImports: !["queries", ...RULES].includes(folder),
+    allowTypeImports: !["queries", "rules", ...CORE].includes(folder),
     message: "Load the SDK through dynamic/sdk.ts or dynamic/internals.ts.",
   };
   const restrict = (patterns) => ({ "@typescript-eslint/no-restricted-imports": ["error", { patterns }] });

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { RENTAL_TYPE } from "../provider/lifecycle/names";
+import { RENTAL_TYPE } from "../provider/component/names";
 import { type Simulator, startSimulator } from "../provider/testing/simulator/server";
 import { ROOT } from "../scripts/engine/install";
 import { Project } from "../scripts/engine/project";

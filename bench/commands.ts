@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { hasYamlHost } from "../scripts/engine/install";
-import { type Contender, type Provider, type Setup, setUp } from "./contender";
+import { type Contender, type Provider, setUp, type Setup } from "./contender";
 import { UP } from "./pace";
 import { median, printTable, seconds, timed } from "./report";
 

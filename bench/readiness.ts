@@ -1,7 +1,7 @@
 import { Client } from "../provider/api/client";
 import * as endpoints from "../provider/api/endpoints";
-import { attempt } from "../provider/api/errors";
 import { readSettings } from "../provider/api/settings";
+import { attempt } from "../provider/base/errors";
 import { Connection } from "../provider/core/connection";
 import { Poller } from "../provider/core/serving/poller";
 import { waitUntilReady } from "../provider/core/serving/wait";

@@ -1,4 +1,5 @@
-export { ApiError, NetworkError, PendraError, ReplyError } from "./api/errors";
+export { ApiError, NetworkError, ReplyError } from "./api/errors";
+export { PendraError } from "./base/errors";
 export type { Gpu, Model, Placement, Rental, Spend, SpendLine, Tier, Variant } from "./api/schemas/compute";
 export type { InflightRequest, UsageLog, UsageTotals } from "./api/schemas/usage";
 export type { Worker, WorkerEvent, WorkerPower, WorkerVersion } from "./api/schemas/workers";
@@ -14,7 +15,7 @@ export type { GetWorkerEventsArgs, GetWorkerPowerArgs } from "./queries/workers"
 export type { Offer } from "./core/offers/offers";
 export type { RentedGpuArgs } from "./dynamic/args";
 export { DynamicProvider } from "./dynamic/provider";
-export type { PlacementValue } from "./lifecycle/input-table";
+export type { PlacementValue } from "./state/input-table";
 export { GpuFleet } from "./dynamic/gpu-fleet";
 export type { GpuFleetArgs, GpuFleetNext, GpuFleetOptions } from "./dynamic/gpu-fleet";
 export { RentedGpu } from "./dynamic/rented-gpu";

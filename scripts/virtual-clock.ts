@@ -1,6 +1,6 @@
 import { setImmediate as settle } from "node:timers/promises";
-import type { Clock } from "../provider/api/clock";
-import type { Transport } from "../provider/api/transport";
+import type { Transport } from "../provider/api/http/transport";
+import type { Clock } from "../provider/base/clock";
 
 /** Repeatable numbers from 0 up to 1 (Mulberry32). */
 export function seededRandom(seed: number): () => number {

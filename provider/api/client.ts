@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import { camelCaseKeys } from "./camel-case";
-import { backoffMs, type Clock, MINUTE, SECOND, systemClock } from "./clock";
+import { backoffMs, type Clock, MINUTE, SECOND, systemClock } from "../base/clock";
+import { attempt, messageOf, PendraError } from "../base/errors";
 import type { Endpoint } from "./endpoints";
-import { attempt, hasStatus, isTransient, messageOf, NetworkError, PendraError, ReplyError } from "./errors";
-import { describeReply, header, translateLateFailure, translateRefusal } from "./refusal";
+import { hasStatus, isTransient, NetworkError, ReplyError } from "./errors";
+import { camelCaseKeys } from "./http/camel-case";
+import { describeReply, header, translateLateFailure, translateRefusal } from "./http/refusal";
+import { ServerClock } from "./http/server-clock";
+import { type HttpReply, httpTransport, type Transport } from "./http/transport";
 import { isObject } from "./schemas/lenient";
-import { ServerClock } from "./server-clock";
 import { fingerprint, type Settings } from "./settings";
-import { type HttpReply, httpTransport, type Transport } from "./transport";
 
 /** Who is asking whom. A 404 means something only to an identity that once saw the resource. */
 export interface Identity {

@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { PendraError } from "./errors";
+import { PendraError } from "../base/errors";
+import { quote } from "../base/text";
 import { type ListPage, readRentals } from "./rental-list";
+import { list, page } from "./schemas/lenient";
 import * as compute from "./schemas/compute";
 import * as inference from "./schemas/inference";
-import { list, page } from "./schemas/lenient";
 import * as usage from "./schemas/usage";
 import * as workers from "./schemas/workers";
-import { quote } from "./text";
 
 /** One call of Pendra's API, ready for `Client`. */
 export interface Endpoint<T> {

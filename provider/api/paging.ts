@@ -1,7 +1,7 @@
+import { parseTime } from "../base/clock";
+import { PendraError } from "../base/errors";
 import type { Client } from "./client";
 import type { Endpoint, Page } from "./endpoints";
-import { PendraError } from "./errors";
-import { parseTime } from "./server-clock";
 
 interface Row {
   id: string;

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { SECOND } from "./clock";
-import { PendraError } from "./errors";
+import { SECOND } from "../base/clock";
+import { PendraError } from "../base/errors";
 
 export type Environment = Record<string, string | undefined>;
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { PendraError } from "../api/errors";
+import { PendraError } from "../base/errors";
 import { EXIT } from "./exit-codes";
 import { createProgram } from "./program";
 

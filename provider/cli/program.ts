@@ -1,16 +1,16 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
-import type { CostOptions } from "./cost";
-import type { DoctorOptions } from "./doctor";
-import type { OrphansOptions } from "./orphans";
-import type { ReapOptions } from "./reap";
-import type { RecoverOptions } from "./recover";
-import type { ReportOptions } from "./report";
-import type { SaveCatalogueOptions } from "./save-catalogue";
-import type { SimulateOptions } from "./simulate";
-import type { StatusOptions } from "./status";
-import type { StopOptions } from "./stop";
+import type { CostOptions } from "./commands/cost";
+import type { DoctorOptions } from "./commands/doctor";
+import type { OrphansOptions } from "./commands/orphans";
+import type { ReapOptions } from "./commands/reap";
+import type { RecoverOptions } from "./commands/recover";
+import type { ReportOptions } from "./commands/report";
+import type { SaveCatalogueOptions } from "./commands/save-catalogue";
+import type { SimulateOptions } from "./commands/simulate";
+import type { StatusOptions } from "./commands/status";
+import type { StopOptions } from "./commands/stop";
 
 const FOOTER = `
 The key comes from PENDRA_API_KEY, and the API's address from PENDRA_BASE_URL.
@@ -32,7 +32,9 @@ export function createProgram(): Command {
   withStacks(program.command("status"))
     .description("show each live GPU: whose it is, its health, its price and when it was last used")
     .option("--json", "print JSON")
-    .action(async (options: StatusOptions) => exitWith(await (await import("./status")).status(options)));
+    .action(async (options: StatusOptions) =>
+      exitWith(await (await import("./commands/status")).status(options)),
+    );
 
   program
     .command("cost")
@@ -49,13 +51,15 @@ export function createProgram(): Command {
     .option("--json", "print JSON")
     .addOption(new Option("--markdown", "print a comment for a pull request").conflicts("json"))
     .action(async (file: string | undefined, options: CostOptions) =>
-      exitWith(await (await import("./cost")).cost(file, options)),
+      exitWith(await (await import("./commands/cost")).cost(file, options)),
     );
 
   withStacks(program.command("orphans"))
     .description("list live rentals that are in none of the given stacks; it stops nothing")
     .option("--json", "print JSON")
-    .action(async (options: OrphansOptions) => exitWith(await (await import("./orphans")).orphans(options)));
+    .action(async (options: OrphansOptions) =>
+      exitWith(await (await import("./commands/orphans")).orphans(options)),
+    );
 
   program
     .command("stop")
@@ -64,7 +68,7 @@ export function createProgram(): Command {
     .option("-y, --yes", "don't ask first")
     .option("--json", "print JSON")
     .action(async (ids: string[], options: StopOptions) =>
-      exitWith(await (await import("./stop")).stop(ids, options)),
+      exitWith(await (await import("./commands/stop")).stop(ids, options)),
     );
 
   program
@@ -74,13 +78,15 @@ export function createProgram(): Command {
     .addOption(allStacks())
     .option("-y, --yes", "don't ask first")
     .option("--json", "print JSON")
-    .action(async (options: RecoverOptions) => exitWith(await (await import("./recover")).recover(options)));
+    .action(async (options: RecoverOptions) =>
+      exitWith(await (await import("./commands/recover")).recover(options)),
+    );
 
   withStacks(program.command("reap"))
     .description("drain and stop the GPUs whose expireAfter or expireWhenIdle has run out")
     .option("-y, --yes", "don't ask first")
     .option("--json", "print JSON")
-    .action(async (options: ReapOptions) => exitWith(await (await import("./reap")).reap(options)));
+    .action(async (options: ReapOptions) => exitWith(await (await import("./commands/reap")).reap(options)));
 
   withStacks(program.command("report"))
     .description(
@@ -95,13 +101,17 @@ export function createProgram(): Command {
     )
     .option("--json", "print JSON")
     .addOption(new Option("--csv", "print CSV").conflicts("json"))
-    .action(async (options: ReportOptions) => exitWith(await (await import("./report")).report(options)));
+    .action(async (options: ReportOptions) =>
+      exitWith(await (await import("./commands/report")).report(options)),
+    );
 
   program
     .command("doctor")
     .description("check the engine, the key and the API's replies; it only reads")
     .option("--json", "print JSON")
-    .action(async (options: DoctorOptions) => exitWith(await (await import("./doctor")).doctor(options)));
+    .action(async (options: DoctorOptions) =>
+      exitWith(await (await import("./commands/doctor")).doctor(options)),
+    );
 
   program
     .command("simulate")
@@ -116,7 +126,7 @@ export function createProgram(): Command {
     .option("--no-save", "start empty, and keep nothing")
     .option("--json", "when run alone, print the settings as JSON")
     .action(async (command: string[], options: SimulateOptions) =>
-      exitWith(await (await import("./simulate")).simulate(command, options)),
+      exitWith(await (await import("./commands/simulate")).simulate(command, options)),
     );
 
   program
@@ -125,7 +135,7 @@ export function createProgram(): Command {
     .argument("[folder]", "where to write catalogue.json and models.json", "pendra")
     .option("--json", "print the files' paths as JSON")
     .action(async (folder: string, options: SaveCatalogueOptions) =>
-      exitWith(await (await import("./save-catalogue")).saveCatalogue(folder, options)),
+      exitWith(await (await import("./commands/save-catalogue")).saveCatalogue(folder, options)),
     );
 
   return program;

@@ -1,6 +1,6 @@
-import { MINUTE } from "../api/clock";
-import { total } from "../api/money";
 import type { Spend } from "../api/schemas/compute";
+import { MINUTE } from "../base/clock";
+import { total } from "../base/money";
 
 /** If the total can't be read, the lines still add up to most of it. */
 export function monthToDate({ monthToDateGbp, lines }: Spend): number {

@@ -1,10 +1,10 @@
 import type { Client } from "../api/client";
-import type { Clock } from "../api/clock";
 import * as endpoints from "../api/endpoints";
 import type { Gpu, Model, Placement, Rental, Spend } from "../api/schemas/compute";
 import type { ServedModel } from "../api/schemas/inference";
 import type { InflightRequest } from "../api/schemas/usage";
 import type { Worker } from "../api/schemas/workers";
+import type { Clock } from "../base/clock";
 import { SharedRead } from "./shared-read";
 
 /** A client, and the reads that many rentals need and can share. */

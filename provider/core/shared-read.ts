@@ -1,7 +1,7 @@
 import type { Client } from "../api/client";
-import { SECOND } from "../api/clock";
 import type { Endpoint } from "../api/endpoints";
-import { attempt, PendraError } from "../api/errors";
+import { SECOND } from "../base/clock";
+import { attempt, PendraError } from "../base/errors";
 
 const SHORT_TIMEOUT_MS = 5 * SECOND;
 

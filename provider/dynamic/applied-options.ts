@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { kindOf } from "../lifecycle/names";
-import type { EntryOptions } from "../lifecycle/requests";
-import { containsSecret } from "../lifecycle/secret-values";
+import type { EntryOptions } from "../component/declaration";
+import { kindOf } from "../component/names";
+import { containsSecret } from "../component/values";
 import type { DeclarationInput } from "./declaration";
 import { currentStack, mayHaveTransforms, transformsRegistered } from "./internals";
 import * as pulumi from "./sdk";

@@ -1,4 +1,4 @@
-import type { GivenInputs } from "../lifecycle/input-table";
+import type { GivenInputs } from "../state/input-table";
 import type { Input } from "./sdk";
 
 type WithInputsInside<T> = T extends object ? { [Key in keyof T]: Input<WithInputsInside<T[Key]>> } : T;

@@ -1,6 +1,6 @@
-import * as pulumi from "./sdk";
 import { KEY, KEY_IN_PLAIN_TEXT, readBaseUrl } from "../api/settings";
 import { isConfigSecret, plainErrors } from "./internals";
+import * as pulumi from "./sdk";
 
 /** The API key in the stack's config, if there is one. */
 export function configKey(): string | undefined {

@@ -1,8 +1,8 @@
-import * as pulumi from "./sdk";
-import { PendraError } from "../api/errors";
+import { PendraError } from "../base/errors";
+import { type ArgsOf, queries, type QueryName, type ResultOf, TOKEN_PREFIX } from "../queries";
 import { configKey } from "./config";
 import { isMocked, sdkProblem, withoutTrace } from "./internals";
-import { type ArgsOf, queries, type QueryName, type ResultOf, TOKEN_PREFIX } from "../queries";
+import * as pulumi from "./sdk";
 
 /** The arguments of a data source's `…Output` form: each may be an Input. */
 export type InputsOf<Args> = {

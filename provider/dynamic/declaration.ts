@@ -1,6 +1,6 @@
 import { chooseKey, fingerprint } from "../api/settings";
-import type { Rollout } from "../lifecycle/fleet";
-import type { Declaration } from "../lifecycle/requests";
+import type { Declaration } from "../component/declaration";
+import type { Rollout } from "../component/fleet";
 import { entryOptions, observeAppliedOptions, secretInputsOf } from "./applied-options";
 import { configKey } from "./config";
 import { currentStack, isMocked, sdkProblem } from "./internals";

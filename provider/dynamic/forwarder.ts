@@ -1,4 +1,11 @@
-import type { EntryKind } from "../lifecycle/names";
+import type { EntryKind } from "../component/names";
+
+/** What a forwarder calls the entry that it speaks for. These names are in every stack's state. */
+export const FORWARDED_KINDS = { RentedGpu: "rental", Readiness: "wait" } as const satisfies Record<
+  string,
+  EntryKind
+>;
+export type ForwardedKind = keyof typeof FORWARDED_KINDS;
 
 /**
  * The provider that Pulumi stores in the state. It loads the real one from the project at call time, so the
@@ -8,7 +15,7 @@ import type { EntryKind } from "../lifecycle/names";
  * program the SDK's closure serializer, which needs TypeScript loaded, and keeps the text the same under any
  * compiler or minifier. It is terse because the state holds it four times for each GPU, and is saved at each step.
  */
-export function forwarder(kind: EntryKind): string {
+export function forwarder(kind: ForwardedKind): string {
   return (
     "exports.handler=function(){let r=require('module').createRequire(process.cwd()+'/'),p;" +
     "try{p=r.resolve('pulumi-pendra/lifecycle')}catch{" +

@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
-import { MINUTE, SECOND } from "../api/clock";
 import { readRentIntervalMs } from "../api/settings";
+import { MINUTE, SECOND } from "../base/clock";
 import { stackName } from "./declaration";
 import { childrenOf, currentStack, engineSlots, hasTerminated, isMocked } from "./internals";
 import * as pulumi from "./sdk";
@@ -82,7 +82,7 @@ function currentGates(): { rentals: Gate; waits: Gate } {
 async function isBeingCreated(stack: string, urn: string, since: number): Promise<boolean> {
   const [{ cliBackend }, { claimOf }] = await Promise.all([
     import("../engine/deployment"),
-    import("../lifecycle/claims"),
+    import("../state/claims"),
   ]);
   const deployment = await cliBackend.exportStack(stack).catch(() => undefined);
   return (deployment?.pendingCreates ?? []).some(

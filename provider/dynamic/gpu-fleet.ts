@@ -1,15 +1,15 @@
-import * as pulumi from "./sdk";
 import type { Placement } from "../api/schemas/compute";
 import { originOf } from "../api/settings";
-import { fleetPrice, type FleetValues, planFleet } from "../lifecycle/fleet";
-import { FLEET_TYPE } from "../lifecycle/names";
-import type { RentedGpuArgs } from "./args";
+import { fleetPrice, type FleetValues, planFleet } from "../component/fleet";
+import { FLEET_TYPE } from "../component/names";
 import { markAsTransparent } from "./applied-options";
+import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
 import { markAsRolling } from "./declaration";
 import { plainErrors } from "./internals";
 import { refuseUnsafeOptions } from "./options";
 import { RentedGpu } from "./rented-gpu";
+import * as pulumi from "./sdk";
 
 /** Options that do nothing on a component. The members inherit the others from it. */
 const MEMBER_OPTIONS = [

@@ -1,14 +1,15 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { PendraError } from "../api/errors";
+import { PendraError } from "../base/errors";
+import type { Properties } from "../component/values";
 import { connectToEngine } from "../engine/connection";
 import { cliBackend } from "../engine/deployment";
 import { filePeers } from "../engine/peers";
 import { Shutdown } from "../engine/shutdown";
-import type { EntryKind } from "../lifecycle/names";
 import { type Operations, operationsOf, PartialCreateError } from "../lifecycle/operations";
-import type { ChangeRequest, Properties } from "../lifecycle/requests";
+import type { ChangeRequest } from "../lifecycle/requests";
 import { Run } from "../lifecycle/run";
 import type { DeclarationInput } from "./declaration";
+import { FORWARDED_KINDS, type ForwardedKind } from "./forwarder";
 import { engineAddress, sdkProblem } from "./internals";
 
 /** Pulumi's methods for a dynamic provider, in terms of ours. */
@@ -90,7 +91,7 @@ function start(configKey: string | undefined): { run: Run; shutdown: Shutdown } 
  * and arguments are therefore part of the state format. Programs have no use for them.
  */
 export function handle(
-  kind: EntryKind,
+  kind: ForwardedKind,
   method: keyof typeof METHODS,
   args: unknown[],
   config?: dynamic.Config,
@@ -99,7 +100,7 @@ export function handle(
   const call = METHODS[method] as (operations: Operations, ...args: unknown[]) => Promise<unknown>;
   const answer = async (): Promise<unknown> => {
     try {
-      return await call(operationsOf(run, kind), ...args);
+      return await call(operationsOf(run, FORWARDED_KINDS[kind]), ...args);
     } catch (error) {
       // Pulumi's host prints `${error}: ${error.stack}`, which would say it all twice.
       if (error instanceof PendraError) error.toString = () => "pendra";
@@ -111,7 +112,7 @@ export function handle(
   return shutdown.during(answer, { rents: kind === "RentedGpu" && method === "create" });
 }
 
-export function provider(kind: EntryKind): dynamic.ResourceProvider {
+export function provider(kind: ForwardedKind): dynamic.ResourceProvider {
   let config: dynamic.Config | undefined;
   const methods = (Object.keys(METHODS) as (keyof typeof METHODS)[]).map((method) => [
     method,

@@ -1,7 +1,7 @@
 import * as config from "@pulumi/pulumi/runtime/config";
 import * as settings from "@pulumi/pulumi/runtime/settings";
 import * as state from "@pulumi/pulumi/runtime/state";
-import { PendraError } from "../api/errors";
+import { PendraError } from "../base/errors";
 import * as pulumi from "./sdk";
 
 // Everything that we need of the Pulumi SDK beyond its typed interface is in this file, each with a check of

@@ -1,6 +1,6 @@
 import type { Placement } from "../api/schemas/compute";
 import { originOf } from "../api/settings";
-import { READINESS_TYPE, RENTAL_TYPE } from "../lifecycle/names";
+import { READINESS_TYPE, RENTAL_TYPE } from "../component/names";
 import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
 import { declare, urnFor } from "./declaration";

@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { PendraError } from "../api/errors";
-import { quote } from "../api/text";
+import { PendraError } from "../base/errors";
+import { quote } from "../base/text";
 
 const LARGEST_OUTPUT_BYTES = 256 * 2 ** 20;
 

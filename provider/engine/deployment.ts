@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
-import { attempt, PendraError } from "../api/errors";
+import { attempt, PendraError } from "../base/errors";
 import { pulumi } from "./cli";
 
 const properties = z

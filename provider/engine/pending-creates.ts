@@ -1,4 +1,4 @@
-import { attempt, PendraError } from "../api/errors";
+import { attempt, PendraError } from "../base/errors";
 import { pulumi } from "./cli";
 import { stackFlag } from "./deployment";
 

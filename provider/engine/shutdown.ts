@@ -1,4 +1,4 @@
-import { PendraError } from "../api/errors";
+import { PendraError } from "../base/errors";
 import type { Engine } from "./connection";
 
 const CHECK_EVERY_MS = 500;

@@ -1,6 +1,6 @@
 import type { Identity } from "../api/client";
+import { includesId } from "../base/ids";
 import type { Expiry } from "../core/serving/expiry";
-import { includesId } from "../core/terms";
 import type { Peers } from "../engine/peers";
 
 export interface Holding {

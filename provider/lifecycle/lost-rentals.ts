@@ -1,17 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
-import { SECOND } from "../api/clock";
 import type { Rental } from "../api/schemas/compute";
-import { billingOf, RentalError } from "../core/failures";
+import { SECOND } from "../base/clock";
+import type { Reporter } from "../base/reporter";
+import { isSameEntry, parseUrn } from "../component/names";
+import { billingOf, RentalError } from "../core/rental/failures";
+import { hasEnded, isStopped } from "../core/rental/status";
 import { findMismatch } from "../core/renting/adoption";
 import { describeDoubt, type Finding, type KnownRentals, traceOrder } from "../core/renting/recovery";
-import { hasEnded, isStopped } from "../core/status";
 import { DEFAULT_DRAIN_SECONDS } from "../core/stopping/drain";
-import type { Reporter, Terms } from "../core/terms";
+import type { Terms } from "../core/terms";
 import { engineGone } from "../engine/shutdown";
+import { knownFrom, type OpenOrder, unansweredOrder } from "../state/entries";
 import { type Holding, holdingOf } from "./entries";
-import { isSameEntry, parseUrn } from "./names";
 import type { Run } from "./run";
-import { knownFrom, type OpenOrder, unansweredOrder } from "./stack";
 import { stopIfAllowed } from "./stopping";
 
 // A rental is lost when a run ordered it and recorded no id: the run was killed, or its POST got no answer.

@@ -1,7 +1,7 @@
-import { PendraError } from "../api/errors";
-import { printable } from "../api/text";
-import { type EntryKind, rentalUrnOf } from "./names";
-import * as readiness from "./readiness";
+import { PendraError } from "../base/errors";
+import { printable } from "../base/text";
+import { type EntryKind, rentalUrnOf } from "../component/names";
+import { secretNames } from "../state/secrets";
 import { check } from "./rental/check";
 import { create } from "./rental/create";
 import { remove } from "./rental/delete";
@@ -14,11 +14,11 @@ import type {
   CheckResult,
   CreateRequest,
   DiffResult,
-  Entry,
   EntryRequest,
+  EntryResult,
 } from "./requests";
 import type { Run } from "./run";
-import { secretNames } from "./secrets";
+import * as readiness from "./readiness";
 
 export { PartialCreateError } from "./rental/create";
 
@@ -26,14 +26,14 @@ export { PartialCreateError } from "./rental/create";
 export interface Operations {
   check(request: CheckRequest): Promise<CheckResult>;
   diff(request: ChangeRequest): Promise<DiffResult>;
-  create(request: CreateRequest): Promise<Entry>;
+  create(request: CreateRequest): Promise<EntryResult>;
   /** Undefined drops the entry from the state. */
-  read(request: EntryRequest): Promise<Entry | undefined>;
-  update(request: ChangeRequest): Promise<Entry>;
+  read(request: EntryRequest): Promise<EntryResult | undefined>;
+  update(request: ChangeRequest): Promise<EntryResult>;
   delete(request: EntryRequest): Promise<void>;
 }
 
-const RULES = { RentedGpu: { check, diff, create, read, update, remove }, Readiness: readiness };
+const RULES = { rental: { check, diff, create, read, update, remove }, wait: readiness };
 
 export function operationsOf(run: Run, kind: EntryKind): Operations {
   const rules = RULES[kind];
@@ -52,7 +52,7 @@ export function operationsOf(run: Run, kind: EntryKind): Operations {
     const rentalUrn = rentalUrnOf(urn);
     try {
       const result = await redacting(work);
-      if (kind === "RentedGpu" && run.entries.get(urn)?.failed) run.entries.record(urn, { failed: false });
+      if (kind === "rental" && run.entries.get(urn)?.failed) run.entries.record(urn, { failed: false });
       return result;
     } catch (error) {
       run.entries.record(rentalUrn, { failed: true });

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { MINUTE, SECOND } from "../api/clock";
-import { optional } from "../api/errors";
-import { abortable } from "../core/abort";
+import { abortable } from "../base/abort";
+import { MINUTE, SECOND } from "../base/clock";
+import { optional } from "../base/errors";
 import { servesNow } from "../core/serving/health";
 import type { Peers } from "../engine/peers";
 import type { Run } from "./run";

@@ -1,27 +1,27 @@
 import { isDeepStrictEqual } from "node:util";
-import { PendraError } from "../api/errors";
 import type { Rental } from "../api/schemas/compute";
-import { peekPlacement } from "../core/audit";
-import { RentalError } from "../core/failures";
-import { locate, locateInList } from "../core/locate";
+import { PendraError } from "../base/errors";
+import { parseUrn, rentalUrnOf } from "../component/names";
+import { peekPlacement } from "../core/limits/audit";
+import { RentalError } from "../core/rental/failures";
+import { locate, locateInList } from "../core/rental/locate";
+import { isStopped } from "../core/rental/status";
 import { expiresAt } from "../core/serving/expiry";
 import { assessHealth, workerOf } from "../core/serving/health";
 import type { Ready } from "../core/serving/wait";
-import { isStopped } from "../core/status";
-import { isDropped } from "./kept";
-import { parseUrn, rentalUrnOf } from "./names";
+import { isDropped } from "../rules/drift";
+import { FORMAT, readinessOutputs, type ReadinessState, readReadinessState } from "../state/outputs";
+import { secretNames } from "../state/secrets";
 import type {
   ChangeRequest,
   CheckRequest,
   CheckResult,
   CreateRequest,
   DiffResult,
-  Entry,
   EntryRequest,
+  EntryResult,
 } from "./requests";
 import type { CurrentRental, Run } from "./run";
-import { secretNames } from "./secrets";
-import { FORMAT, readinessOutputs, type ReadinessState, readReadinessState } from "./state";
 
 // The entry that waits for a rental to serve, and holds the outputs. Its one real input is `rentalId`.
 
@@ -30,7 +30,7 @@ export function check(run: Run, { urn, news }: CheckRequest): CheckResult {
   return { inputs: { ...news, ...FORMAT }, failures: [] };
 }
 
-export async function create(run: Run, { urn, inputs }: CreateRequest): Promise<Entry> {
+export async function create(run: Run, { urn, inputs }: CreateRequest): Promise<EntryResult> {
   const gpu = rentalOf(run, urn, inputs.rentalId);
   if (!gpu && run.unanswered.has(rentalUrnOf(urn)))
     throw new RentalError({
@@ -84,12 +84,12 @@ export function diff(run: Run, request: ChangeRequest): DiffResult {
   return { changes: !isDeepStrictEqual(before, after), replaces: [] };
 }
 
-export function update(run: Run, request: ChangeRequest): Entry {
+export function update(run: Run, request: ChangeRequest): EntryResult {
   const state = updated(run, request, readReadinessState(request.outputs));
   return { id: request.id, outputs: readinessOutputs(state, request.id) };
 }
 
-export async function read(run: Run, { id, outputs }: EntryRequest): Promise<Entry | undefined> {
+export async function read(run: Run, { id, outputs }: EntryRequest): Promise<EntryResult | undefined> {
   const { connection } = run;
   const state = readReadinessState(outputs);
   const rental = await locateInList(connection, { ...state, id });

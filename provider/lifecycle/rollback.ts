@@ -1,11 +1,11 @@
 import * as endpoints from "../api/endpoints";
-import { attempt, PendraError } from "../api/errors";
 import type { Rental } from "../api/schemas/compute";
-import { billingOf, RentalError } from "../core/failures";
-import type { FailedWait } from "../core/ownership";
+import { attempt, PendraError } from "../base/errors";
+import type { Reporter } from "../base/reporter";
+import { billingOf, RentalError } from "../core/rental/failures";
+import { hasStarted, howToStop, isStopped } from "../core/rental/status";
 import type { NotReadyError } from "../core/serving/wait";
-import { hasStarted, howToStop, isStopped } from "../core/status";
-import type { Reporter } from "../core/terms";
+import type { FailedWait } from "../rules/stop";
 import type { CurrentRental, Run } from "./run";
 import { stopIfAllowed } from "./stopping";
 

@@ -1,19 +1,19 @@
-import { attempt, PendraError } from "../api/errors";
-import { abortable } from "../core/abort";
-import { locateInList } from "../core/locate";
-import type { Deletion } from "../core/ownership";
+import { abortable } from "../base/abort";
+import { attempt, PendraError } from "../base/errors";
+import type { Rollout } from "../component/fleet";
+import { locateInList } from "../core/rental/locate";
+import { hasEnded, howToStop } from "../core/rental/status";
 import { servesNow } from "../core/serving/health";
-import { hasEnded, howToStop } from "../core/status";
 import { DEFAULT_DRAIN_SECONDS } from "../core/stopping/drain";
-import type { Rollout } from "./fleet";
+import type { Deletion } from "../rules/stop";
+import type { RentalEntry } from "../state/entries";
 import type { CurrentRental, Run } from "./run";
-import type { StoredRental } from "./stack";
 import { type Outcome, stopIfAllowed, type StopRequest } from "./stopping";
 
 /** A member of a fleet, as the state had it when the run began. */
 interface Member {
   /** Oldest first. The engine deletes all but the last only at the end of a run that succeeds. */
-  entries: StoredRental[];
+  entries: RentalEntry[];
   /** The ids of its rentals that count against `maxSurge`, with this run's own. */
   live: Set<string>;
   /** This run is bringing it back to one GPU. */
@@ -94,7 +94,7 @@ export class Rollouts {
     const live = this.liveIn(member);
     const entries = member.entries.filter(({ id }) => live.includes(id));
     const proven = entries.toSorted((a, b) => Number(b.wasReady) - Number(a.wasReady));
-    let kept: StoredRental | undefined;
+    let kept: RentalEntry | undefined;
     for (const entry of proven) kept ??= (await servesNow(connection, entry.id, signal)) ? entry : undefined;
 
     for (const entry of entries.filter((entry) => entry !== (kept ?? proven[0]))) {
@@ -116,7 +116,7 @@ export class Rollouts {
   }
 
   private stopRequest(
-    { id, urn, state }: StoredRental,
+    { id, urn, state }: RentalEntry,
     occasion: StopRequest["occasion"],
   ): StopRequest & { token: string } {
     const { token = "", seenBy, createdAt, workerId } = state;
@@ -147,7 +147,7 @@ export class Rollouts {
     return members && member && { rollout, members: [...members.values()], member };
   }
 
-  private async readMembers(entries: StoredRental[]): Promise<Map<string, Member>> {
+  private async readMembers(entries: RentalEntry[]): Promise<Map<string, Member>> {
     const members = new Map<string, Member>();
     for (const entry of entries) {
       const member = members.get(entry.urn) ?? { entries: [], live: new Set<string>() };
@@ -186,7 +186,7 @@ function staysInFleet(outcome: Outcome): boolean {
 }
 
 /** The engine obeys the old entry's options, and runs its hooks only around its own delete. */
-function isLeftToEngine({ resource, state }: StoredRental): boolean {
+function isLeftToEngine({ resource, state }: RentalEntry): boolean {
   const hasDeleteHook = Object.keys(resource.resourceHooks ?? {}).some((hook) => hook.endsWith("Delete"));
   return Boolean(resource.retainOnDelete || hasDeleteHook || state.unanswered || !state.token);
 }

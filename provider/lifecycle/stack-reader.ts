@@ -1,11 +1,11 @@
-import { attempt, PendraError } from "../api/errors";
+import { attempt, PendraError } from "../base/errors";
+import { parseUrn } from "../component/names";
 import type { Backend, Deployment, Update } from "../engine/deployment";
-import { parseUrn } from "./names";
-import { type PendingOrder, pendingOrders, type StoredRental, storedRentals } from "./stack";
-import type { RentalState } from "./state";
+import { type PendingOrder, pendingOrders, rentalEntries, type RentalEntry } from "../state/entries";
+import type { RentalState } from "../state/outputs";
 
 export interface StackAtStart {
-  rentals: StoredRental[];
+  rentals: RentalEntry[];
   /** What earlier runs left pending. */
   orders: PendingOrder[];
 }
@@ -17,7 +17,7 @@ export class StackReader {
   private clue?: { name?: string; token: string };
   private guess?: { name: string; deployment: Promise<Deployment | PendraError> };
   private first?: Promise<StackAtStart>;
-  private last?: { deployment: Promise<Deployment>; rentals: Promise<StoredRental[]>; isStale: boolean };
+  private last?: { deployment: Promise<Deployment>; rentals: Promise<RentalEntry[]>; isStale: boolean };
 
   constructor(
     private readonly backend: Backend,
@@ -49,12 +49,12 @@ export class StackReader {
   }
 
   /** The rentals' entries as they were last read. What this run has changed since is in its `Entries`. */
-  rentals(): Promise<StoredRental[]> {
+  rentals(): Promise<RentalEntry[]> {
     return this.read().rentals;
   }
 
   /** The same, read again if the engine may have renamed an entry since. */
-  currentRentals(): Promise<StoredRental[]> {
+  currentRentals(): Promise<RentalEntry[]> {
     if (this.last?.isStale) this.last = undefined;
     return this.rentals();
   }
@@ -66,12 +66,12 @@ export class StackReader {
   private read(): NonNullable<StackReader["last"]> {
     if (this.last) return this.last;
     const deployment = this.export();
-    return (this.last = { deployment, rentals: deployment.then(storedRentals), isStale: false });
+    return (this.last = { deployment, rentals: deployment.then(rentalEntries), isStale: false });
   }
 
   private async readAtStart(): Promise<StackAtStart> {
     const deployment = await this.read().deployment;
-    const rentals = storedRentals(deployment);
+    const rentals = rentalEntries(deployment);
     const orders = (history: Update[]): PendingOrder[] =>
       pendingOrders(deployment, history, this.startedAt).filter(({ claim }) => !this.isOwnClaim(claim));
     if (orders([]).length === 0) return { rentals, orders: [] };
@@ -98,7 +98,7 @@ export class StackReader {
         ? guess.deployment
         : attempt(this.backend.exportStack(name)));
       if (deployment instanceof PendraError) failure ??= deployment;
-      else if (storedRentals(deployment).some(({ state }) => state.token === clue?.token)) {
+      else if (rentalEntries(deployment).some(({ state }) => state.token === clue?.token)) {
         this.name = name;
         return deployment;
       }

@@ -1,12 +1,12 @@
-import { SECOND } from "../api/clock";
 import * as endpoints from "../api/endpoints";
-import { attempt, optional, PendraError } from "../api/errors";
 import type { Rental } from "../api/schemas/compute";
-import type { RentalRef } from "../core/locate";
-import { decideStop, type Occasion, type OtherHolder, type Verdict } from "../core/ownership";
+import { SECOND } from "../base/clock";
+import { attempt, optional, PendraError } from "../base/errors";
+import type { Reporter } from "../base/reporter";
+import type { RentalRef } from "../core/rental/locate";
 import { drain } from "../core/stopping/drain";
 import { stopRental } from "../core/stopping/stop";
-import type { Reporter } from "../core/terms";
+import { decideStop, type Occasion, type OtherHolder, type Verdict } from "../rules/stop";
 import type { Run } from "./run";
 
 export interface StopRequest extends RentalRef {

@@ -1,15 +1,14 @@
-import { SECOND } from "../api/clock";
-import { attempt, optional, PendraError } from "../api/errors";
-import { parseTime } from "../api/server-clock";
-import { locate, type RentalRef } from "../core/locate";
-import type { Deletion, SuccessorState } from "../core/ownership";
+import { parseTime, SECOND } from "../base/clock";
+import { attempt, optional, PendraError } from "../base/errors";
+import { locate, type RentalRef } from "../core/rental/locate";
+import { hasEnded } from "../core/rental/status";
 import { checkExpiry, type Expiry, hasExpiry } from "../core/serving/expiry";
 import { servesNow } from "../core/serving/health";
-import { hasEnded } from "../core/status";
+import type { Deletion, SuccessorState } from "../rules/stop";
+import type { RentalEntry } from "../state/entries";
+import type { RentalState } from "../state/outputs";
 import { type Gpu, holdingOf } from "./entries";
 import type { Run } from "./run";
-import type { StoredRental } from "./stack";
-import type { RentalState } from "./state";
 
 type OldEntry = RentalRef & Pick<RentalState, "token" | "unanswered">;
 
@@ -84,7 +83,7 @@ export class Successors {
     const atStart = (await stack.atStart()).rentals;
     // Its wait is deleted first, so an entry with none may be one that an earlier run refused to delete.
     const isRetry = atStart.some(({ state, hasWait }) => state.token === old.token && !hasWait);
-    const isCandidate = ({ state, wasReady }: StoredRental, gpu: Gpu): boolean =>
+    const isCandidate = ({ state, wasReady }: RentalEntry, gpu: Gpu): boolean =>
       !wasReady ||
       (isRetry &&
         rentals.get(gpu.urn)?.drift?.status !== "stopped" &&

@@ -1,10 +1,10 @@
-import { parseDuration } from "../api/duration";
-import { attempt, PendraError } from "../api/errors";
 import type { Placement, Rental } from "../api/schemas/compute";
-import { RentalError } from "../core/failures";
+import { parseDuration } from "../base/duration";
+import { attempt, PendraError } from "../base/errors";
+import type { Reporter } from "../base/reporter";
+import { RentalError } from "../core/rental/failures";
+import { describeRental } from "../core/rental/summary";
 import { NotReadyError, type Ready, type WaitRequest, waitUntilReady } from "../core/serving/wait";
-import { describeRental } from "../core/summary";
-import type { Reporter } from "../core/terms";
 import { rollBack } from "./rollback";
 import type { CurrentRental, Run } from "./run";
 

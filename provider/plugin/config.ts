@@ -1,6 +1,5 @@
-import { type Properties, UNKNOWN } from "../lifecycle/requests";
-import { parseUrn } from "../lifecycle/names";
-import { unwrapSecrets, wrapSecret } from "../lifecycle/secret-values";
+import { parseUrn } from "../component/names";
+import { type Properties, UNKNOWN, unwrapSecrets, wrapSecret } from "../component/values";
 import { fromStruct, messages, toStruct } from "./protocol";
 
 export interface ProviderConfig {

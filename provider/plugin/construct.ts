@@ -1,8 +1,8 @@
-import { PendraError } from "../api/errors";
 import { KEY, KEY_IN_PLAIN_TEXT } from "../api/settings";
-import { FLEET_TYPE, GPU_TYPE } from "../lifecycle/names";
-import type { Declaration, Properties } from "../lifecycle/requests";
-import { wrapSecret } from "../lifecycle/secret-values";
+import { PendraError } from "../base/errors";
+import type { Declaration } from "../component/declaration";
+import { FLEET_TYPE, GPU_TYPE } from "../component/names";
+import { type Properties, wrapSecret } from "../component/values";
 import type { ProviderConfig } from "./config";
 import type { Declarations } from "./declarations";
 import { fleetOutputs, planMembers } from "./fleet";

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
-import { MINUTE } from "../api/clock";
-import type { EntryKind } from "../lifecycle/names";
-import type { Declaration } from "../lifecycle/requests";
+import { MINUTE } from "../base/clock";
+import type { Declaration } from "../component/declaration";
+import type { EntryKind } from "../component/names";
 
 const LAPSE_MS = MINUTE;
 
@@ -22,8 +22,8 @@ export class Declarations {
   expectGpus(count: number, engineSlots: number): void {
     this.waiting += count;
     this.gates ??= {
-      RentedGpu: pLimit(1),
-      Readiness: pLimit(engineSlots > 0 ? Math.ceil(engineSlots / 2) : Infinity),
+      rental: pLimit(1),
+      wait: pLimit(engineSlots > 0 ? Math.ceil(engineSlots / 2) : Infinity),
     };
   }
 
@@ -39,7 +39,7 @@ export class Declarations {
     const gate = this.gates[kind];
     return new Promise((resolve) => {
       void gate(() => {
-        if (kind === "RentedGpu") this.waiting--;
+        if (kind === "rental") this.waiting--;
         const registered = register();
         resolve(registered);
         return this.turn(urn, registered);

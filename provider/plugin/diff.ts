@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { INPUTS } from "../lifecycle/input-table";
-import type { DiffResult, Properties } from "../lifecycle/requests";
+import type { Properties } from "../component/values";
+import type { DiffResult } from "../lifecycle/requests";
+import { INPUTS } from "../state/input-table";
 import { messages } from "./protocol";
 
 const { DIFF_NONE, DIFF_SOME } = messages.DiffResponse.DiffChanges;

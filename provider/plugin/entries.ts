@@ -1,12 +1,12 @@
-import { PendraError } from "../api/errors";
+import { PendraError } from "../base/errors";
+import { kindOf, parseUrn } from "../component/names";
+import { containsSecret, type Properties, unwrapSecrets, wrapSecret } from "../component/values";
 import type { Engine } from "../engine/connection";
 import { cliBackend } from "../engine/deployment";
 import { filePeers } from "../engine/peers";
-import { kindOf, parseUrn } from "../lifecycle/names";
 import { type Operations, operationsOf, PartialCreateError } from "../lifecycle/operations";
-import type { ChangeRequest, Properties } from "../lifecycle/requests";
+import type { ChangeRequest } from "../lifecycle/requests";
 import { Run } from "../lifecycle/run";
-import { containsSecret, unwrapSecrets, wrapSecret } from "../lifecycle/secret-values";
 import type { ProviderConfig } from "./config";
 import type { Declarations } from "./declarations";
 import { diffResponse } from "./diff";

@@ -1,14 +1,14 @@
 import type * as Grpc from "@grpc/grpc-js";
 import type * as AnyMessages from "google-protobuf/google/protobuf/any_pb";
-import { PendraError } from "../api/errors";
-import type { Entry } from "../lifecycle/requests";
+import { PendraError } from "../base/errors";
+import type { EntryResult } from "../lifecycle/requests";
 import { grpc, messages, requireFromSdk, toStruct } from "./protocol";
 
 /** A create that failed, and whose entry the engine must save all the same. */
 export class InitFailedError extends PendraError {
   constructor(
     message: string,
-    readonly entry: Entry,
+    readonly entry: EntryResult,
   ) {
     super(message);
   }

@@ -5,9 +5,8 @@ import {
   fleetPrice,
   type MemberPrice,
   planFleet,
-} from "../lifecycle/fleet";
-import { type Properties, UNKNOWN } from "../lifecycle/requests";
-import { containsSecret, unwrapSecrets, wrapSecret } from "../lifecycle/secret-values";
+} from "../component/fleet";
+import { containsSecret, type Properties, UNKNOWN, unwrapSecrets, wrapSecret } from "../component/values";
 import type { Gpu } from "./gpu";
 import { derive } from "./values";
 

@@ -1,9 +1,9 @@
 import { Alias } from "@pulumi/pulumi/proto/alias_pb";
 import { RegisterResourceRequest } from "@pulumi/pulumi/proto/resource_pb";
 import { originOf, readBaseUrl } from "../api/settings";
-import { dynamicUrnOf, GPU_TYPE, PLUGIN_READINESS_TYPE, PLUGIN_RENTAL_TYPE } from "../lifecycle/names";
-import { type Declaration, type Properties, UNKNOWN } from "../lifecycle/requests";
-import { unwrapSecrets } from "../lifecycle/secret-values";
+import type { Declaration } from "../component/declaration";
+import { dynamicUrnOf, GPU_TYPE, PLUGIN_READINESS_TYPE, PLUGIN_RENTAL_TYPE } from "../component/names";
+import { type Properties, UNKNOWN, unwrapSecrets } from "../component/values";
 import type { Declarations } from "./declarations";
 import { type Monitor, registration } from "./monitor";
 import { applyReadinessOptions, applyRentalOptions } from "./options";
@@ -38,7 +38,7 @@ export async function registerGpu(parent: Parent, name: string, inputs: Properti
   for (const input of Object.keys(inputs)) dependOn(rental.request, input, dependenciesOf(component, input));
   const adoptId = unwrapSecrets(inputs.adoptId);
   if (typeof adoptId === "string") declarations.expectAdoption(rental.urn, adoptId);
-  const rented = await declarations.inTurn("RentedGpu", rental.urn, declaration, () =>
+  const rented = await declarations.inTurn("rental", rental.urn, declaration, () =>
     monitor.register(rental.request),
   );
 
@@ -55,7 +55,7 @@ export async function registerGpu(parent: Parent, name: string, inputs: Properti
   for (const input of ["rentalId", "tierId", "models"]) dependOn(wait.request, input, [rental.urn]);
   const { stack, isUpdate, options } = declaration;
   const { outputs } = await declarations.inTurn(
-    "Readiness",
+    "wait",
     wait.urn,
     { stack, isUpdate, options: { additionalSecretOutputs: options?.additionalSecretOutputs } },
     () => monitor.register(wait.request),

@@ -1,5 +1,5 @@
-import { PendraError } from "../api/errors";
-import { unwrapSecrets } from "../lifecycle/secret-values";
+import { PendraError } from "../base/errors";
+import { unwrapSecrets } from "../component/values";
 import { findQuery } from "../queries";
 import { Api, clientFor } from "../queries/api";
 import type { ProviderConfig } from "./config";

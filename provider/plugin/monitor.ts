@@ -6,8 +6,8 @@ import {
   type RegisterResourceResponse,
   Result,
 } from "@pulumi/pulumi/proto/resource_pb";
-import { PendraError } from "../api/errors";
-import type { Properties } from "../lifecycle/requests";
+import { PendraError } from "../base/errors";
+import type { Properties } from "../component/values";
 import { CHANNEL_OPTIONS, fromStruct, grpc, toStruct } from "./protocol";
 
 export interface Registered {

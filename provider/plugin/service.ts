@@ -1,9 +1,9 @@
 import type * as EmptyMessages from "google-protobuf/google/protobuf/empty_pb";
 import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb";
-import { PendraError } from "../api/errors";
+import { PendraError } from "../base/errors";
+import { parseUrn, PLUGIN_RENTAL_TYPE } from "../component/names";
 import type { Engine } from "../engine/connection";
 import type { Shutdown } from "../engine/shutdown";
-import { parseUrn, PLUGIN_RENTAL_TYPE } from "../lifecycle/names";
 import { checkConfig, diffConfig, type ProviderConfig, readConfig } from "./config";
 import { Declarations } from "./declarations";
 import type { EntryMethods } from "./entries";

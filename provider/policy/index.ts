@@ -1,5 +1,5 @@
 import { type EnforcementLevel, PolicyPack } from "@pulumi/policy";
-import { pendraPolicies, type PendraPolicyOptions } from "./policies";
+import { pendraPolicies, PendraPolicyOptions } from "./policies";
 
 export { pendraPolicies, type PendraPolicyOptions };
 

@@ -1,13 +1,14 @@
 import type { ResourceValidationPolicy } from "@pulumi/policy";
 import { z } from "zod";
-import { PendraError } from "../api/errors";
-import { pounds, total } from "../api/money";
-import { listed } from "../api/text";
-import { describeMistakes, listOf, numeric, parseArguments, price, text } from "../api/validation";
-import { type Inputs, inputSchema } from "../lifecycle/inputs";
-import type { EntryOptions, Properties } from "../lifecycle/requests";
-import { includesId } from "../core/terms";
-import { kindOf } from "../lifecycle/names";
+import { PendraError } from "../base/errors";
+import { includesId } from "../base/ids";
+import { pounds, total } from "../base/money";
+import { listed } from "../base/text";
+import { describeMistakes, listOf, numeric, parseArguments, price, text } from "../base/validation";
+import type { EntryOptions } from "../component/declaration";
+import { kindOf } from "../component/names";
+import type { Properties } from "../component/values";
+import { type Inputs, inputSchema } from "../state/inputs";
 
 /** The limits that the pack enforces. One that is left out isn't enforced, unless it has a default. */
 export interface PendraPolicyOptions {
@@ -101,7 +102,7 @@ function policy(
     name: `pendra-${name}`,
     description,
     validateResource({ type, props, urn }, reportViolation) {
-      const message = kindOf(type) === "RentedGpu" && violation(props, urn);
+      const message = kindOf(type) === "rental" && violation(props, urn);
       if (message) reportViolation(message);
     },
   };

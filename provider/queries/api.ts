@@ -1,13 +1,14 @@
 import { z } from "zod";
 import { Client } from "../api/client";
 import * as endpoints from "../api/endpoints";
-import { PendraError, UnreadableRows } from "../api/errors";
+import { UnreadableRows } from "../api/errors";
 import { EVENT_PAGE_SIZE, LOG_PAGE_SIZE, pages } from "../api/paging";
 import type { Rental } from "../api/schemas/compute";
 import { readSettings } from "../api/settings";
-import { describeMistakes, listOf, numeric, oneOf, parseArguments, price, text } from "../api/validation";
+import { PendraError } from "../base/errors";
+import { rentalId } from "../base/ids";
+import { describeMistakes, listOf, numeric, oneOf, parseArguments, price, text } from "../base/validation";
 import { findOffers } from "../core/offers/find-offers";
-import { rentalId } from "../core/terms";
 
 const wholeNumber = (what: string, least: number, most: number): z.ZodType<number> =>
   numeric(what, (value) => value >= least && value <= most && Math.floor(value) === value);

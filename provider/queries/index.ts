@@ -1,5 +1,5 @@
-import * as compute from "./compute";
 import type { Query } from "./query";
+import * as compute from "./compute";
 import * as usage from "./usage";
 import * as workers from "./workers";
 

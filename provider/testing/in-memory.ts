@@ -1,5 +1,5 @@
 import { NetworkError } from "../api/errors";
-import type { Transport } from "../api/transport";
+import type { Transport } from "../api/http/transport";
 import type { SimulatedPendra } from "./simulator/pendra";
 
 /** Connects the client straight to a simulated Pendra, with no socket. */

@@ -1,7 +1,7 @@
 // Derives the plugin's schema from the Node.js interface, so that each type and description is written once.
 import { readFileSync } from "node:fs";
 import type TypeScript from "typescript";
-import { FLEET_TYPE, GPU_TYPE } from "../../provider/lifecycle/names";
+import { FLEET_TYPE, GPU_TYPE } from "../../provider/component/names";
 import { queries, TOKEN_PREFIX } from "../../provider/queries";
 import { capitalised, type ObjectSpec, Types } from "./types";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { SIMULATOR_KEY } from "../../provider/testing";
-import { CLI, cli, cliJson } from "../support/cli";
+import { cli, CLI, cliJson } from "../support/cli";
 import { CATALOGUE, DELETE, L4, LIST, SPEND } from "../support/pendra";
 import { newSimulator, newStack, RENTAL, servingStack, Stack, until, urnOf } from "../support/stack";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { CLI, cli, cliJson } from "../support/cli";
+import { cli, CLI, cliJson } from "../support/cli";
 import { L4, POST } from "../support/pendra";
 import { newSimulator, newStack, servingStack, Stack, until } from "../support/stack";
 

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Snapshot } from "../../provider/testing/simulator/rental";
-import { CLI, cli } from "../support/cli";
+import { SimulatedRental } from "../../provider/testing/simulator/rental";
+import { cli, CLI } from "../support/cli";
 import { newSimulator, newStack, Stack } from "../support/stack";
 
 const withNumbersInStrings = (reply) =>
@@ -11,9 +11,9 @@ const withNumbersInStrings = (reply) =>
 test("a GPU's whole life passes when its numbers come as strings, and a field that nothing needs is odd", async ({
   onTestFinished,
 }) => {
-  const { toJSON } = Snapshot.prototype;
-  onTestFinished(() => void (Snapshot.prototype.toJSON = toJSON));
-  Snapshot.prototype.toJSON = function () {
+  const { toJSON } = SimulatedRental.prototype;
+  onTestFinished(() => void (SimulatedRental.prototype.toJSON = toJSON));
+  SimulatedRental.prototype.toJSON = function () {
     return { ...withNumbersInStrings(toJSON.call(this)), hours_billed: { hours: 1 } };
   };
   const { stack, simulator } = await newStack();

@@ -1,7 +1,7 @@
 import { Client } from "../../provider/api/client";
 import { readSettings } from "../../provider/api/settings";
+import { RENTAL_TYPE } from "../../provider/component/names";
 import { Connection } from "../../provider/core/connection";
-import { RENTAL_TYPE } from "../../provider/lifecycle/names";
 import { inMemoryTransport } from "../../provider/testing/in-memory";
 import { SimulatedPendra } from "../../provider/testing/simulator/pendra";
 import { SIMULATOR_KEY } from "../../provider/testing/simulator/world";

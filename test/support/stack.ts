@@ -1,5 +1,5 @@
 import { expect, inject, onTestFinished, vi } from "vitest";
-import { kindOf } from "../../provider/lifecycle/names";
+import { kindOf } from "../../provider/component/names";
 import { startSimulator } from "../../provider/testing/simulator/server";
 import { Project } from "../../scripts/engine/project";
 import { POST } from "./pendra";
@@ -97,9 +97,7 @@ export class Stack extends Project {
   /** The rentals' creates that had begun, and not been recorded, when the engine died. */
   pendingCreates() {
     const { pending_operations: pending = [] } = this.deployment();
-    return pending.filter(
-      ({ type, resource }) => type === "creating" && kindOf(resource.type) === "RentedGpu",
-    );
+    return pending.filter(({ type, resource }) => type === "creating" && kindOf(resource.type) === "rental");
   }
 
   markedAt(name) {
@@ -107,7 +105,7 @@ export class Stack extends Project {
   }
 
   rentalIds() {
-    const ids = this.state().flatMap(({ type, id }) => (kindOf(type) === "RentedGpu" ? [id] : []));
+    const ids = this.state().flatMap(({ type, id }) => (kindOf(type) === "rental" ? [id] : []));
     return [...new Set(ids)].filter((id) => !id.startsWith("unanswered")).sort();
   }
 

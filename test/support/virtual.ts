@@ -1,9 +1,9 @@
-import { describeMistakes } from "../../provider/api/validation";
+import { describeMistakes } from "../../provider/base/validation";
+import { READINESS_TYPE, RENTAL_TYPE } from "../../provider/component/names";
+import { unwrapSecrets } from "../../provider/component/values";
 import { NO_PEERS } from "../../provider/engine/peers";
-import { READINESS_TYPE, RENTAL_TYPE } from "../../provider/lifecycle/names";
 import { operationsOf } from "../../provider/lifecycle/operations";
 import { Run } from "../../provider/lifecycle/run";
-import { unwrapSecrets } from "../../provider/lifecycle/secret-values";
 import { inMemoryTransport } from "../../provider/testing/in-memory";
 import { SimulatedPendra } from "../../provider/testing/simulator/pendra";
 import { SIMULATOR_KEY } from "../../provider/testing/simulator/world";
@@ -44,8 +44,8 @@ export function virtualPendra(options = {}) {
       clock,
       transport: clock.delayed(transport, 50),
     });
-    const rental = operationsOf(run, "RentedGpu");
-    const readiness = operationsOf(run, "Readiness");
+    const rental = operationsOf(run, "rental");
+    const readiness = operationsOf(run, "wait");
 
     const check = ({ resource = "gpu", declaration, options, ...args } = {}, olds = {}) =>
       rental.check({

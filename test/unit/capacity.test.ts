@@ -3,7 +3,7 @@ import { Client } from "../../provider/api/client";
 import * as endpoints from "../../provider/api/endpoints";
 import { readSettings } from "../../provider/api/settings";
 import { Connection } from "../../provider/core/connection";
-import { priceBreach } from "../../provider/core/limits";
+import { priceBreach } from "../../provider/core/limits/limits";
 import { choose } from "../../provider/core/offers/choice";
 import { findOffers } from "../../provider/core/offers/find-offers";
 import { rent } from "../../provider/core/renting/rent";

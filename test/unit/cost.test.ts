@@ -1,10 +1,9 @@
 import { expect, test } from "vitest";
 import { estimate, isWithin } from "../../provider/cli/cost/estimate";
 import { parsePreview } from "../../provider/cli/cost/preview";
-import { asMarkdown, asText } from "../../provider/cli/cost/view";
-import { RENTAL_TYPE } from "../../provider/lifecycle/names";
-import { UNKNOWN } from "../../provider/lifecycle/requests";
-import { wrapSecret } from "../../provider/lifecycle/secret-values";
+import { asMarkdown, asText } from "../../provider/cli/cost/print";
+import { RENTAL_TYPE } from "../../provider/component/names";
+import { UNKNOWN, wrapSecret } from "../../provider/component/values";
 import { HOUR, organisation } from "../support/organisation";
 import { L4 } from "../support/pendra";
 

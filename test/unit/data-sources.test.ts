@@ -1,9 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import { afterEach, expect, test, vi } from "vitest";
-import * as pendra from "../../provider";
 import { SIMULATOR_KEY } from "../../provider/testing/simulator/world";
 import { L4 } from "../support/pendra";
 import { newSimulator } from "../support/stack";
+import * as pendra from "../../provider";
 
 afterEach(() => vi.unstubAllEnvs());
 

@@ -3,10 +3,10 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import ts from "typescript";
 import { expect, onTestFinished, test } from "vitest";
-import * as pendra from "../../provider";
 import { createProgram } from "../../provider/cli/program";
 import { ROOT } from "../../scripts/engine/install";
 import { Project } from "../../scripts/engine/project";
+import * as pendra from "../../provider";
 
 const pages = [
   "README.md",

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseDuration } from "../../provider/api/duration";
+import { parseDuration } from "../../provider/base/duration";
 
 test.each([
   ["1h30m", 5_400_000],

@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Client } from "../../provider/api/client";
-import { systemClock } from "../../provider/api/clock";
 import * as endpoints from "../../provider/api/endpoints";
 import { readSettings } from "../../provider/api/settings";
+import { systemClock } from "../../provider/base/clock";
 import { CATALOGUE, DELETE, L4, POST } from "../support/pendra";
 import { newSimulator } from "../support/stack";
 

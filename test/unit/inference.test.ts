@@ -1,9 +1,9 @@
 import OpenAI from "openai";
 import { expect, test } from "vitest";
 import { Client } from "../../provider/api/client";
-import { systemClock } from "../../provider/api/clock";
 import * as endpoints from "../../provider/api/endpoints";
 import { readSettings } from "../../provider/api/settings";
+import { systemClock } from "../../provider/base/clock";
 import { SIMULATOR_KEY } from "../../provider/testing";
 import { L4 } from "../support/pendra";
 import { newSimulator, until } from "../support/stack";

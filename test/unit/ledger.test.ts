@@ -6,7 +6,7 @@ import { mergeIntoFile, readLedger } from "../../provider/cli/ledger/file";
 import { Ledger, parseLedger } from "../../provider/cli/ledger/format";
 import { observe } from "../../provider/cli/ledger/observe";
 import { statementOf } from "../../provider/cli/ledger/statement";
-import { Owners } from "../../provider/cli/owners";
+import { Owners } from "../../provider/cli/stacks/owners";
 import { seededRandom } from "../../scripts/virtual-clock";
 import { HOUR, organisation } from "../support/organisation";
 

@@ -1,9 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import { expect, test, vi } from "vitest";
-import * as pendra from "../../provider";
 import { pendraMocks } from "../../provider/testing";
 import { L4 } from "../support/pendra";
 import { newSimulator } from "../support/stack";
+import * as pendra from "../../provider";
 
 const valueOf = (output) => new Promise((resolve) => output.apply(resolve));
 

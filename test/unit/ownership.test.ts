@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { decideStop } from "../../provider/core/ownership";
+import { decideStop } from "../../provider/rules/stop";
 
 const deletion = {
   occasion: "delete",

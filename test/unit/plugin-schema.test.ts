@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import * as pendra from "../../provider";
-import { INPUTS } from "../../provider/lifecycle/input-table";
 import { fleetOutputs } from "../../provider/plugin/fleet";
+import { INPUTS } from "../../provider/state/input-table";
 import { ROOT } from "../../scripts/engine/install";
+import * as pendra from "../../provider";
 
 const read = (file) => readFileSync(join(ROOT, file), "utf8");
 const schema = JSON.parse(read("dist/plugin/schema.json"));

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { RENTAL_TYPE } from "../../provider/lifecycle/names";
-import { L4, LIST, POST, WORKERS, RENTAL_ONLY } from "../support/pendra";
+import { RENTAL_TYPE } from "../../provider/component/names";
+import { L4, LIST, POST, RENTAL_ONLY, WORKERS } from "../support/pendra";
 import { urn, virtualPendra } from "../support/virtual";
 
 const MINUTE = 60_000;

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { Client } from "../../provider/api/client";
-import { systemClock } from "../../provider/api/clock";
 import * as endpoints from "../../provider/api/endpoints";
 import { readSettings } from "../../provider/api/settings";
-import { readInventory } from "../../provider/cli/inventory";
+import { systemClock } from "../../provider/base/clock";
+import { readInventory } from "../../provider/cli/organisation/inventory";
 import { Connection } from "../../provider/core/connection";
 import { Api } from "../../provider/queries/api";
 

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { NetworkError, PendraError } from "../../provider/api/errors";
+import { NetworkError } from "../../provider/api/errors";
+import { PendraError } from "../../provider/base/errors";
 import { inMemoryTransport } from "../../provider/testing/in-memory";
 import { CATALOGUE, POST } from "../support/pendra";
 import { virtualPendra } from "../support/virtual";

@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Client } from "../../provider/api/client";
 import * as endpoints from "../../provider/api/endpoints";
-import { parseTime } from "../../provider/api/server-clock";
 import { readSettings } from "../../provider/api/settings";
-import { priceBreach } from "../../provider/core/limits";
-import { hasEnded, isUp } from "../../provider/core/status";
+import { parseTime } from "../../provider/base/clock";
+import { priceBreach } from "../../provider/core/limits/limits";
+import { hasEnded, isUp } from "../../provider/core/rental/status";
 import { L4 } from "../support/pendra";
 
 const read = (endpoint, body) =>

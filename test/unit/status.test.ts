@@ -1,8 +1,8 @@
 import stringWidth from "string-width";
 import { expect, test } from "vitest";
-import { survey } from "../../provider/cli/live";
+import { survey } from "../../provider/cli/stacks/live";
 import { assess } from "../../provider/cli/status/assess";
-import { describeStatus } from "../../provider/cli/status/view";
+import { describeStatus } from "../../provider/cli/status/print";
 import { HOUR, organisation } from "../support/organisation";
 import { L4, RENTAL_ONLY } from "../support/pendra";
 

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { DELETE, L4, POLL, POST, INFLIGHT } from "../support/pendra";
+import { DELETE, INFLIGHT, L4, POLL, POST } from "../support/pendra";
 import { serving, virtualPendra } from "../support/virtual";
 
 async function deletable(args) {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { PendraError } from "../../provider/api/errors";
+import { PendraError } from "../../provider/base/errors";
 import { AUDIT, DELETE, L4, LIST, POLL, RENTAL_ONLY } from "../support/pendra";
 import { virtualPendra } from "../support/virtual";
 

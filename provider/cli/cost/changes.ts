@@ -1,20 +1,20 @@
 import * as endpoints from "../../api/endpoints";
-import { PendraError } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
+import { PendraError } from "../../base/errors";
+import { rentalId } from "../../base/ids";
+import { isSameEntry } from "../../component/names";
+import { containsSecret } from "../../component/values";
 import type { Connection } from "../../core/connection";
+import { needsStopping } from "../../core/rental/status";
 import { findMismatch } from "../../core/renting/adoption";
 import { checkExpiry } from "../../core/serving/expiry";
-import { needsStopping } from "../../core/status";
-import { rentalId } from "../../core/terms";
-import type { Inputs } from "../../lifecycle/inputs";
-import { isSameEntry } from "../../lifecycle/names";
-import { containsSecret } from "../../lifecycle/secret-values";
-import { type StoredRental, storedRentals } from "../../lifecycle/stack";
-import { mapConcurrently } from "../concurrently";
-import { readIfKnown } from "../inventory";
-import { type Owner, ownerOf } from "../owners";
-import { holdersOf, type Stack, stackNameOf } from "../stacks";
-import { findUnrecorded } from "../unrecorded";
+import { rentalEntries, type RentalEntry } from "../../state/entries";
+import type { Inputs } from "../../state/inputs";
+import { readIfKnown } from "../organisation/inventory";
+import { type Owner, ownerOf } from "../stacks/owners";
+import { holdersOf, type Stack, stackNameOf } from "../stacks/read";
+import { findUnrecorded } from "../stacks/unrecorded";
+import { mapConcurrently } from "../terminal/concurrently";
 import type { Preview, Step } from "./preview";
 import { inputsOf, type PricedGpu, priceNewRental } from "./price";
 
@@ -69,7 +69,7 @@ export async function findChanges(
     [...holders].map(([id, entries]) => [id, entries.filter(({ resource }) => !resource.delete).length]),
   );
   const retained = new Set(
-    storedRentals(stack)
+    rentalEntries(stack)
       .filter(({ resource }) => resource.delete && resource.retainOnDelete)
       .map(({ id }) => id),
   );
@@ -136,7 +136,7 @@ export async function findChanges(
     }
   }
 
-  for (const { id, urn, resource } of storedRentals(stack))
+  for (const { id, urn, resource } of rentalEntries(stack))
     if (resource.delete && live.has(id)) letGo(begin(urn, "remove", "An earlier run replaced it."), id);
   // With no GPU in the program or the state, an `up` never starts the provider.
   const settlesLost = steps.length > 0 || stack.resources.length > 0;
@@ -164,7 +164,7 @@ function requireSameState(preview: Preview, stack: Stack, deletedEarly: Set<stri
     throw new PendraError(
       `The preview is of ${name}, and the state is of ${stack.name}. Name the preview's stack with --stack.`,
     );
-  const entries = storedRentals(stack).filter(({ resource }) => !resource.delete);
+  const entries = rentalEntries(stack).filter(({ resource }) => !resource.delete);
   const [ids, urns] = [new Set(entries.map(({ id }) => id)), new Set(entries.map(({ urn }) => urn))];
   // With --refresh, one preview can drop a stopped GPU's entry and create it again.
   for (const { op, urn } of preview.steps) if (op === "delete" || op === "refresh") urns.delete(urn);
@@ -179,7 +179,7 @@ function requireSameState(preview: Preview, stack: Stack, deletedEarly: Set<stri
 }
 
 /** An estimate may be posted in public, so what the stack keeps secret isn't taken from Pendra instead. */
-function priceOf(rental: Rental, entries: StoredRental[] = []): PricedGpu {
+function priceOf(rental: Rental, entries: RentalEntry[] = []): PricedGpu {
   const { id, gpuModelId = null, requestedTierId = null, pricePerHourGbp = null } = rental;
   const isSecret = (name: string): boolean =>
     entries.some(({ resource }) => containsSecret(resource.outputs[name]));

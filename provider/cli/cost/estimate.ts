@@ -1,9 +1,9 @@
-import { total } from "../../api/money";
+import { total } from "../../base/money";
 import type { Connection } from "../../core/connection";
-import { needsStopping } from "../../core/status";
-import { readInventory } from "../inventory";
-import { aMonth, type Budget, projectBill } from "../monthly";
-import type { Stack } from "../stacks";
+import { needsStopping } from "../../core/rental/status";
+import { readInventory } from "../organisation/inventory";
+import { aMonth, type Budget, projectBill } from "../organisation/monthly";
+import type { Stack } from "../stacks/read";
 import { type Change, findChanges } from "./changes";
 import type { Preview } from "./preview";
 

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { attempt, PendraError } from "../../api/errors";
-import { quote } from "../../api/text";
+import { attempt, PendraError } from "../../base/errors";
+import { quote } from "../../base/text";
+import { kindOf } from "../../component/names";
 import { pulumi, PulumiError } from "../../engine/cli";
 import { stackFlag } from "../../engine/deployment";
-import { kindOf } from "../../lifecycle/names";
-import { parseJson } from "../json-file";
+import { parseJson } from "../files/json-file";
 
 const state = z.object({
   urn: z.string().nullish(),
@@ -57,7 +57,7 @@ export function parsePreview(text: string, source: string): Preview {
   if (!urn || !data.changeSummary)
     throw new PendraError(`${source} isn't a whole Pulumi preview. ${HOW_TO_SAVE}`);
   const isRental = ({ oldState, newState }: Step): boolean =>
-    kindOf((newState ?? oldState)?.type ?? "") === "RentedGpu";
+    kindOf((newState ?? oldState)?.type ?? "") === "rental";
   return { urn, steps: data.steps?.filter(isRental) ?? [] };
 }
 

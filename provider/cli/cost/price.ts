@@ -1,9 +1,9 @@
-import { PendraError } from "../../api/errors";
+import { PendraError } from "../../base/errors";
+import { UNKNOWN } from "../../component/values";
 import type { Connection } from "../../core/connection";
 import { choose } from "../../core/offers/choice";
 import { hasExpiry } from "../../core/serving/expiry";
-import { type ReadInputs, readInputs } from "../../lifecycle/inputs";
-import { UNKNOWN } from "../../lifecycle/requests";
+import { readInputs, type ReadInputs } from "../../state/inputs";
 import type { Step } from "./preview";
 
 /** A GPU on one side of a change. */

@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { lock } from "proper-lockfile";
 import writeFileAtomic from "write-file-atomic";
-import { messageOf, PendraError } from "../../api/errors";
-import { readTextFile } from "../json-file";
+import { messageOf, PendraError } from "../../base/errors";
+import { readTextFile } from "../files/json-file";
 import { Ledger, type Line, parseLedger } from "./format";
 
 /** A killed writer's lock lapses after this long. It must outlast the merge of the largest file, which blocks its renewal. */

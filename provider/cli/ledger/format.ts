@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { PendraError } from "../../api/errors";
+import { PendraError } from "../../base/errors";
 
 // A ledger is JSON Lines: one line for each month's bill, and one for each rental. It is the user's data, so a
 // field that this version doesn't know is kept, and so is a line that it can't read.

@@ -1,18 +1,18 @@
 import * as endpoints from "../../api/endpoints";
-import { total } from "../../api/money";
 import type { Rental, Spend } from "../../api/schemas/compute";
-import { parseTime } from "../../api/server-clock";
-import { listed } from "../../api/text";
+import { parseTime } from "../../base/clock";
+import { total } from "../../base/money";
+import { listed } from "../../base/text";
 import { monthToDate } from "../../core/bill";
 import type { Connection } from "../../core/connection";
-import type { StoredRental } from "../../lifecycle/stack";
-import { mapConcurrently } from "../concurrently";
-import { readIfKnown, readInventory } from "../inventory";
-import { note } from "../output";
-import { type Owner, ownerOf, Owners } from "../owners";
-import { holdersOf, type Stack } from "../stacks";
-import { readWorkerNames } from "../worker-names";
-import { type BillLine, FORMAT_VERSION, type Ledger, type RentalLine, omitNullish } from "./format";
+import type { RentalEntry } from "../../state/entries";
+import { readIfKnown, readInventory } from "../organisation/inventory";
+import { readWorkerNames } from "../organisation/worker-names";
+import { type Owner, ownerOf, Owners } from "../stacks/owners";
+import { holdersOf, type Stack } from "../stacks/read";
+import { mapConcurrently } from "../terminal/concurrently";
+import { note } from "../terminal/output";
+import { type BillLine, FORMAT_VERSION, type Ledger, omitNullish, type RentalLine } from "./format";
 
 export interface Observation {
   bill: BillLine;
@@ -128,7 +128,7 @@ function ownerIn({ stack, resource }: RentalLine): Owner | undefined {
 }
 
 /** What a stack recorded of a rental that Pendra no longer knows. */
-function recorded(id: string, entry: StoredRental | undefined): Rental {
+function recorded(id: string, entry: RentalEntry | undefined): Rental {
   const { workerId, rentedGpuModelId, tierId, createdAt, startedAt } = entry?.state ?? {};
   return {
     id,

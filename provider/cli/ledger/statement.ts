@@ -1,6 +1,6 @@
-import { PendraError } from "../../api/errors";
-import { total } from "../../api/money";
-import { listed } from "../../api/text";
+import { PendraError } from "../../base/errors";
+import { total } from "../../base/money";
+import { listed } from "../../base/text";
 import type { BillLine, Ledger, RentalLine } from "./format";
 
 /** One month of a ledger. */

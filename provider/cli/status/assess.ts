@@ -1,24 +1,24 @@
+import { findExpired } from "../../actions/reap";
 import * as endpoints from "../../api/endpoints";
-import { total } from "../../api/money";
 import type { Rental } from "../../api/schemas/compute";
 import type { Worker } from "../../api/schemas/workers";
-import { parseTime } from "../../api/server-clock";
-import { listed } from "../../api/text";
+import { parseTime } from "../../base/clock";
+import { total } from "../../base/money";
+import { listed } from "../../base/text";
+import { kindOf } from "../../component/names";
 import type { Connection } from "../../core/connection";
+import { describeEnd, hasEnded, isStopped, isUp } from "../../core/rental/status";
 import { assessHealth } from "../../core/serving/health";
-import { describeEnd, hasEnded, isStopped, isUp } from "../../core/status";
-import { withDefaults } from "../../lifecycle/inputs";
-import { isKept } from "../../lifecycle/kept";
-import { kindOf } from "../../lifecycle/names";
-import { findExpired } from "../../lifecycle/reaping";
-import { type StoredRental, storedRentals } from "../../lifecycle/stack";
-import { mapConcurrently } from "../concurrently";
-import { readIfKnown } from "../inventory";
-import { type LiveRental, LOST_ADVICE, stacksHolding, type Survey } from "../live";
-import { type Budget, projectBill } from "../monthly";
-import { ownerOf } from "../owners";
-import type { Stack } from "../stacks";
-import { readWorkers } from "../worker-names";
+import { isKept } from "../../rules/drift";
+import { rentalEntries, type RentalEntry } from "../../state/entries";
+import { withDefaults } from "../../state/inputs";
+import { readIfKnown } from "../organisation/inventory";
+import { type Budget, projectBill } from "../organisation/monthly";
+import { readWorkers } from "../organisation/worker-names";
+import { type LiveRental, LOST_ADVICE, stacksHolding, type Survey } from "../stacks/live";
+import { ownerOf } from "../stacks/owners";
+import type { Stack } from "../stacks/read";
+import { mapConcurrently } from "../terminal/concurrently";
 import { readLastRequests } from "./last-requests";
 
 export interface GpuStatus {
@@ -130,7 +130,7 @@ export async function assess(connection: Connection, survey: Survey): Promise<St
 }
 
 /** Infinity if it has no expiry that can be seen. Of several entries that hold it, the most patient counts. */
-function expiryTime(rental: Rental, holders: StoredRental[], idleSince: number | undefined): number {
+function expiryTime(rental: Rental, holders: RentalEntry[], idleSince: number | undefined): number {
   const times = holders.map(({ state: { expireAfter = Infinity, expireWhenIdle = Infinity } }) =>
     Math.min(parseTime(rental.startedAt) + expireAfter, (idleSince ?? Infinity) + expireWhenIdle),
   );
@@ -179,7 +179,7 @@ function ownershipProblem(gpu: LiveRental): Pick<Problem, "kind" | "detail"> | u
 
 /** The entries that promise a GPU which isn't there. */
 async function findEntriesWithNoGpu(connection: Connection, { stacks, rentals }: Survey): Promise<Problem[]> {
-  const entries = stacks.flatMap(storedRentals).filter(({ resource }) => !resource.delete);
+  const entries = stacks.flatMap(rentalEntries).filter(({ resource }) => !resource.delete);
   const problems = await mapConcurrently(
     entries,
     async ({ id, urn, state, resource }): Promise<Problem[]> => {
@@ -206,6 +206,6 @@ async function findEntriesWithNoGpu(connection: Connection, { stacks, rentals }:
 function findUnreplaced({ resources }: Stack): Problem[] {
   const detail = "It was stopped ahead of its replacement, which hasn't been rented. `pulumi up` rents it.";
   return resources
-    .filter(({ type, pendingReplacement }) => pendingReplacement && kindOf(type) === "RentedGpu")
+    .filter(({ type, pendingReplacement }) => pendingReplacement && kindOf(type) === "rental")
     .map(({ id, urn }) => ({ rentalId: id ?? null, ...ownerOf(urn), kind: "stopped", detail }));
 }

@@ -1,11 +1,12 @@
 import * as endpoints from "../../api/endpoints";
-import { attempt, hasStatus, PendraError } from "../../api/errors";
+import { hasStatus } from "../../api/errors";
 import { LOG_PAGE_SIZE, pages } from "../../api/paging";
 import type { Rental } from "../../api/schemas/compute";
-import { parseTime } from "../../api/server-clock";
+import { parseTime } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
 import type { Connection } from "../../core/connection";
-import { hasStarted } from "../../core/status";
-import { mapConcurrently } from "../concurrently";
+import { hasStarted } from "../../core/rental/status";
+import { mapConcurrently } from "../terminal/concurrently";
 
 /**
  * When each worker last had a request, by its id, or undefined for a key without `usage:read`. A request in flight

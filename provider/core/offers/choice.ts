@@ -1,9 +1,10 @@
-import { PendraError } from "../../api/errors";
 import type { Gpu, Model } from "../../api/schemas/compute";
-import { listed } from "../../api/text";
-import type { Mistake } from "../../api/validation";
-import { describePrice } from "../status";
-import { includesId, sameId, type Terms } from "../terms";
+import { PendraError } from "../../base/errors";
+import { includesId, sameId } from "../../base/ids";
+import { listed } from "../../base/text";
+import type { Mistake } from "../../base/validation";
+import { describePrice } from "../rental/status";
+import type { Terms } from "../terms";
 import { nearMiss } from "./near-miss";
 import { allowedOffers, fits, type Needs, type Offer, offerOf, whyCrowded, whyUnfit } from "./offers";
 import { isListedIn, whyNotTier } from "./tiers";

@@ -1,9 +1,10 @@
 import type { Client } from "../../api/client";
 import * as endpoints from "../../api/endpoints";
-import { PendraError } from "../../api/errors";
-import { whyNotTier } from "./tiers";
+import { PendraError } from "../../base/errors";
+import { distinctIds } from "../../base/ids";
+import type { Terms } from "../terms";
 import { allowedOffers, fits, type Offer } from "./offers";
-import { distinctIds, type Terms } from "../terms";
+import { whyNotTier } from "./tiers";
 import { findVariants } from "./variants";
 
 /** The offers that fit, cheapest first, by the rules that a `RentedGpu` with no `gpuModelId` goes by. */

@@ -1,6 +1,6 @@
 import type { Gpu, Tier, Variant } from "../../api/schemas/compute";
-import { pounds } from "../../api/money";
-import { sameId } from "../terms";
+import { sameId } from "../../base/ids";
+import { pounds } from "../../base/money";
 
 /** A GPU in a tier: one thing that can be rented. */
 export interface Offer {

@@ -1,6 +1,6 @@
 import type { Gpu } from "../../api/schemas/compute";
-import { listed } from "../../api/text";
-import { sameId } from "../terms";
+import { sameId } from "../../base/ids";
+import { listed } from "../../base/text";
 import { nearMiss } from "./near-miss";
 import { allowedOffers } from "./offers";
 

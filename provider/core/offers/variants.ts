@@ -1,7 +1,7 @@
 import type { Model, Variant } from "../../api/schemas/compute";
-import { listed } from "../../api/text";
-import { nearest } from "../../api/validation";
-import { sameId } from "../terms";
+import { sameId } from "../../base/ids";
+import { listed } from "../../base/text";
+import { nearest } from "../../base/validation";
 
 /** Finds the variants that were asked for, in Pendra's spelling, and explains the ids that match none. */
 export function findVariants(ids: string[], models: Model[]): { variants: Variant[]; errors: string[] } {

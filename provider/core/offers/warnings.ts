@@ -1,9 +1,9 @@
 import type { Gpu, Rental, Spend } from "../../api/schemas/compute";
-import { pounds, total } from "../../api/money";
-import { listed } from "../../api/text";
+import { includesId } from "../../base/ids";
+import { pounds, total } from "../../base/money";
+import { listed } from "../../base/text";
 import { hoursLeftInMonth, monthToDate } from "../bill";
-import { needsStopping } from "../status";
-import { includesId } from "../terms";
+import { needsStopping } from "../rental/status";
 import { rankOf } from "./tiers";
 
 // Warnings about the state of the world, for a rental that is about to be made.

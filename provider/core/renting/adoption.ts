@@ -1,11 +1,13 @@
 import * as endpoints from "../../api/endpoints";
-import { attempt, hasStatus, PendraError } from "../../api/errors";
+import { hasStatus } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
-import { listed } from "../../api/text";
+import { attempt, PendraError } from "../../base/errors";
+import { includesId, rentalId, sameId, sameIds } from "../../base/ids";
+import { listed } from "../../base/text";
 import type { Connection } from "../connection";
-import { findBreach } from "../compliance";
-import { describeEnd, hasEnded } from "../status";
-import { includesId, rentalId, sameId, sameIds, type Terms } from "../terms";
+import { findBreach } from "../limits/compliance";
+import { describeEnd, hasEnded } from "../rental/status";
+import type { Terms } from "../terms";
 
 /** A rental that was read, and can't be taken over. */
 export class AdoptionRefused extends PendraError {}

@@ -1,9 +1,10 @@
 import type { Client } from "../../api/client";
-import { backoffMs, MINUTE, SECOND } from "../../api/clock";
 import * as endpoints from "../../api/endpoints";
-import { attempt, hasStatus, isTransient, NetworkError, PendraError } from "../../api/errors";
+import { hasStatus, isTransient, NetworkError } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
-import type { Reporter } from "../terms";
+import { backoffMs, MINUTE, SECOND } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
+import type { Reporter } from "../../base/reporter";
 import type { RentQueue } from "./queue";
 
 const POST_TIMEOUT_MS = MINUTE;

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
-import { type Clock, SECOND } from "../../api/clock";
-import { abortable } from "../abort";
-import type { Reporter } from "../terms";
+import { abortable } from "../../base/abort";
+import { type Clock, SECOND } from "../../base/clock";
+import type { Reporter } from "../../base/reporter";
 
 const COUNTDOWN_STEP_MS = 5 * SECOND;
 

@@ -1,15 +1,17 @@
 import type { Identity } from "../../api/client";
-import { MINUTE, SECOND } from "../../api/clock";
 import * as endpoints from "../../api/endpoints";
-import { hasStatus, isTransient, optional, PendraError } from "../../api/errors";
+import { hasStatus, isTransient } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
 import type { Worker } from "../../api/schemas/workers";
-import { parseTime } from "../../api/server-clock";
-import { listed } from "../../api/text";
-import { abortable } from "../abort";
+import { abortable } from "../../base/abort";
+import { MINUTE, parseTime, SECOND } from "../../base/clock";
+import { optional, PendraError } from "../../base/errors";
+import { includesId, sameId, sameIds } from "../../base/ids";
+import type { Reporter } from "../../base/reporter";
+import { listed } from "../../base/text";
 import type { Connection } from "../connection";
-import { hasEnded, hasStarted } from "../status";
-import { includesId, type Reporter, sameId, sameIds, type Terms } from "../terms";
+import { hasEnded, hasStarted } from "../rental/status";
+import type { Terms } from "../terms";
 import { claimIn } from "./claim";
 
 /** An order that may have rented a GPU whose id we never recorded. A term that is left out matches any rental. */

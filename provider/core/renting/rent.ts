@@ -1,12 +1,14 @@
-import { MINUTE } from "../../api/clock";
 import type { Order } from "../../api/endpoints";
-import { ApiError, attempt, hasStatus, PendraError } from "../../api/errors";
+import { ApiError, hasStatus } from "../../api/errors";
 import type { Gpu, Rental } from "../../api/schemas/compute";
-import { abortable } from "../abort";
+import { abortable } from "../../base/abort";
+import { MINUTE } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
+import type { Reporter } from "../../base/reporter";
 import type { Connection } from "../connection";
 import { type Choice, choose } from "../offers/choice";
-import { describePrice } from "../status";
-import type { Reporter, Terms } from "../terms";
+import { describePrice } from "../rental/status";
+import type { Terms } from "../terms";
 
 /** After the first round, capacity is sought for this long: ten more POSTs, at Pendra's limit. */
 const SEEK_CAPACITY_FOR_MS = 10 * MINUTE;

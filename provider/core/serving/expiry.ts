@@ -1,9 +1,9 @@
 import * as endpoints from "../../api/endpoints";
-import { attempt, PendraError } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
-import { parseTime } from "../../api/server-clock";
+import { parseTime } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
 import type { Connection } from "../connection";
-import { hasEnded } from "../status";
+import { hasEnded } from "../rental/status";
 
 /** In milliseconds. */
 export interface Expiry {

@@ -1,14 +1,14 @@
-import { backoffMs, MINUTE, SECOND } from "../../api/clock";
 import * as endpoints from "../../api/endpoints";
-import { attempt, hasStatus, optional, PendraError } from "../../api/errors";
+import { hasStatus } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
 import type { Worker } from "../../api/schemas/workers";
-import { parseTime } from "../../api/server-clock";
-import { listed } from "../../api/text";
-import { abortable } from "../abort";
+import { abortable } from "../../base/abort";
+import { backoffMs, MINUTE, parseTime, SECOND } from "../../base/clock";
+import { attempt, optional, PendraError } from "../../base/errors";
+import { includesId } from "../../base/ids";
+import { listed } from "../../base/text";
 import type { Connection } from "../connection";
-import { hasEnded, isUp } from "../status";
-import { includesId } from "../terms";
+import { hasEnded, isUp } from "../rental/status";
 
 const FEWEST_ATTEMPTS = 5;
 

@@ -1,8 +1,9 @@
 import type { Client } from "../../api/client";
-import { backoffMs, MINUTE } from "../../api/clock";
 import * as endpoints from "../../api/endpoints";
-import { attempt, hasStatus, PendraError } from "../../api/errors";
+import { hasStatus } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
+import { backoffMs, MINUTE } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
 
 interface Waiter {
   isDue: boolean;

@@ -1,9 +1,11 @@
-import { backoffMs, MINUTE } from "../../api/clock";
 import * as endpoints from "../../api/endpoints";
-import { attempt, hasStatus, isTransient, PendraError } from "../../api/errors";
-import { abortable } from "../abort";
+import { hasStatus, isTransient } from "../../api/errors";
+import { abortable } from "../../base/abort";
+import { backoffMs, MINUTE } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
+import { includesId } from "../../base/ids";
+import type { Reporter } from "../../base/reporter";
 import type { Connection } from "../connection";
-import { includesId, type Reporter } from "../terms";
 
 /** A model's first request may have to load it. */
 const REQUEST_TIMEOUT_MS = 2 * MINUTE;

@@ -1,6 +1,6 @@
-import { SECOND } from "../../api/clock";
 import type { Rental } from "../../api/schemas/compute";
-import { isUp } from "../status";
+import { SECOND } from "../../base/clock";
+import { isUp } from "../rental/status";
 
 const FASTEST_MS = 0.2 * SECOND;
 /** Whenever the next step could be the last, so that a surprise is noticed no later than by a flat 5 s. */

@@ -1,16 +1,18 @@
-import { backoffMs, MINUTE, SECOND } from "../../api/clock";
-import { hasStatus, PendraError } from "../../api/errors";
+import { hasStatus } from "../../api/errors";
 import type { Placement, Rental } from "../../api/schemas/compute";
-import { abortable } from "../abort";
+import { abortable } from "../../base/abort";
+import { backoffMs, MINUTE, SECOND } from "../../base/clock";
+import { PendraError } from "../../base/errors";
+import type { Reporter } from "../../base/reporter";
 import type { Connection } from "../connection";
+import { awaitPlacement, peekPlacement } from "../limits/audit";
+import { isMisplaced, NO_AUDIT_RECORD, placementBreach, priceBreach } from "../limits/limits";
+import { describeEnd, describeProgress, hasEnded, hasStarted } from "../rental/status";
+import type { Limits } from "../terms";
 import type { Poller } from "./poller";
-import { awaitPlacement, peekPlacement } from "../audit";
 import { probeModels } from "./probe";
-import { UnconfirmedError, WorkerCheck } from "./worker-check";
-import { isMisplaced, NO_AUDIT_RECORD, placementBreach, priceBreach } from "../limits";
 import { Schedule } from "./schedule";
-import { describeEnd, describeProgress, hasEnded, hasStarted } from "../status";
-import type { Limits, Reporter } from "../terms";
+import { UnconfirmedError, WorkerCheck } from "./worker-check";
 
 export interface WaitRequest extends Limits {
   id: string;

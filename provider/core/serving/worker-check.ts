@@ -1,13 +1,14 @@
-import { MINUTE, SECOND } from "../../api/clock";
 import * as endpoints from "../../api/endpoints";
-import { hasStatus, optional, PendraError, ReplyError } from "../../api/errors";
+import { hasStatus, ReplyError } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
 import type { Worker } from "../../api/schemas/workers";
-import { parseTime } from "../../api/server-clock";
-import { listed } from "../../api/text";
+import { MINUTE, parseTime, SECOND } from "../../base/clock";
+import { optional, PendraError } from "../../base/errors";
+import { includesId } from "../../base/ids";
+import type { Reporter } from "../../base/reporter";
+import { listed } from "../../base/text";
 import type { Connection } from "../connection";
-import { isUp } from "../status";
-import { includesId, type Reporter } from "../terms";
+import { isUp } from "../rental/status";
 
 /** `model_download` is null before a download begins, too. */
 const DOWNLOAD_BEGINS_WITHIN_MS = 5 * SECOND;

@@ -1,8 +1,9 @@
-import { SECOND } from "../../api/clock";
-import { hasStatus, isTransient, PendraError } from "../../api/errors";
-import { abortable } from "../abort";
+import { hasStatus, isTransient } from "../../api/errors";
+import { abortable } from "../../base/abort";
+import { SECOND } from "../../base/clock";
+import { PendraError } from "../../base/errors";
+import type { Reporter } from "../../base/reporter";
 import type { Connection } from "../connection";
-import type { Reporter } from "../terms";
 
 export const DEFAULT_DRAIN_SECONDS = 60;
 

@@ -1,11 +1,12 @@
-import { backoffMs, MINUTE } from "../../api/clock";
 import * as endpoints from "../../api/endpoints";
-import { attempt, hasStatus, isTransient, PendraError } from "../../api/errors";
+import { hasStatus, isTransient } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
+import { backoffMs, MINUTE } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
 import type { Connection } from "../connection";
-import { billingOf, problemOf, RentalError } from "../failures";
-import { type RentalRef, locate } from "../locate";
-import { howToStop, isStopped } from "../status";
+import { billingOf, problemOf, RentalError } from "../rental/failures";
+import { locate, type RentalRef } from "../rental/locate";
+import { howToStop, isStopped } from "../rental/status";
 
 const MOST_ATTEMPTS = 5;
 /** For a rental that Pendra has agreed to stop, or when Pendra asks us to slow down. */

@@ -1,18 +1,19 @@
-import { attempt, hasStatus, PendraError } from "../../api/errors";
-import type { Mistake } from "../../api/validation";
+import { hasStatus } from "../../api/errors";
+import { attempt, PendraError } from "../../base/errors";
+import type { Mistake } from "../../base/validation";
 import { choose } from "../../core/offers/choice";
 import { budgetWarning, residencyWarning } from "../../core/offers/warnings";
+import { describePrice } from "../../core/rental/status";
 import { AdoptionRefused, findAdoptable } from "../../core/renting/adoption";
 import { hasExpiry } from "../../core/serving/expiry";
-import { MAY_NOT_INFER } from "../../core/serving/probe";
 import { workerOf } from "../../core/serving/health";
-import { describePrice } from "../../core/status";
-import { claimOf, freshClaim, keptClaim, OPEN_CLAIM } from "../claims";
-import { type Inputs, readInputs } from "../inputs";
+import { MAY_NOT_INFER } from "../../core/serving/probe";
+import { claimOf, freshClaim, keptClaim, OPEN_CLAIM } from "../../state/claims";
+import { type Inputs, readInputs } from "../../state/inputs";
+import { FORMAT } from "../../state/outputs";
+import { secretNames } from "../../state/secrets";
 import type { CheckRequest, CheckResult } from "../requests";
 import type { Run } from "../run";
-import { secretNames } from "../secrets";
-import { FORMAT } from "../state";
 
 interface NewRental {
   urn: string;

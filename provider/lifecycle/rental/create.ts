@@ -1,8 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { SECOND } from "../../api/clock";
-import { attempt, hasStatus, PendraError } from "../../api/errors";
+import { hasStatus } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
-import { type Failure, problemOf, RentalError } from "../../core/failures";
+import { SECOND } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
+import { parseUrn } from "../../component/names";
+import type { Properties } from "../../component/values";
+import { type Failure, problemOf, RentalError } from "../../core/rental/failures";
 import { findAdoptable } from "../../core/renting/adoption";
 import { claimedName } from "../../core/renting/claim";
 import { NoAnswerError, placeOrder } from "../../core/renting/order";
@@ -10,22 +13,21 @@ import { describeDoubt } from "../../core/renting/recovery";
 import { rent } from "../../core/renting/rent";
 import { workerOf } from "../../core/serving/health";
 import { engineGone } from "../../engine/shutdown";
-import { claimOf } from "../claims";
-import { type Inputs, knownInputs, storedInputs } from "../inputs";
+import { claimOf } from "../../state/claims";
+import type { OpenOrder } from "../../state/entries";
+import { type Inputs, knownInputs, storedInputs } from "../../state/inputs";
+import { rentalOutputs, type RentalState } from "../../state/outputs";
+import { secretNames } from "../../state/secrets";
 import { settleBeforeRolling, settleOtherOrders, settleOwnOrders, traceInRun } from "../lost-rentals";
-import { parseUrn } from "../names";
-import type { CreateRequest, Entry, Properties } from "../requests";
+import type { CreateRequest, EntryResult } from "../requests";
 import type { Run } from "../run";
-import { secretNames } from "../secrets";
-import type { OpenOrder } from "../stack";
-import { rentalOutputs, type RentalState } from "../state";
 import { stopIfAllowed } from "../stopping";
 
 /** A failed create whose entry must still be saved. After any other error the engine forgets the claim. */
 export class PartialCreateError extends RentalError {
   constructor(
     failure: Failure,
-    readonly entry: Entry,
+    readonly entry: EntryResult,
   ) {
     super(failure);
   }
@@ -49,7 +51,7 @@ interface Obtained {
 }
 
 /** Rents, and returns the id at once: the engine records nothing until this returns. Readiness does the waiting. */
-export async function create(run: Run, { urn, inputs: properties }: CreateRequest): Promise<Entry> {
+export async function create(run: Run, { urn, inputs: properties }: CreateRequest): Promise<EntryResult> {
   const claim = claimOf(properties)?.id;
   if (!claim)
     throw new RentalError({

@@ -1,16 +1,16 @@
-import { SECOND } from "../../api/clock";
-import { attempt, PendraError } from "../../api/errors";
-import { peekPlacement } from "../../core/audit";
-import { billingOf, type Failure, RentalError } from "../../core/failures";
-import { locate } from "../../core/locate";
-import { decideStop, type ReasonToKeep } from "../../core/ownership";
-import type { Reporter } from "../../core/terms";
+import { SECOND } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
+import type { Reporter } from "../../base/reporter";
+import { peekPlacement } from "../../core/limits/audit";
+import { billingOf, type Failure, RentalError } from "../../core/rental/failures";
+import { locate } from "../../core/rental/locate";
 import { engineGone } from "../../engine/shutdown";
+import { decideStop, type ReasonToKeep } from "../../rules/stop";
+import { type OpenOrder, unansweredOrder } from "../../state/entries";
+import { readRentalState } from "../../state/outputs";
 import { settleOtherOrders, stopOrders } from "../lost-rentals";
 import type { EntryRequest } from "../requests";
 import type { CurrentRental, Run } from "../run";
-import { type OpenOrder, unansweredOrder } from "../stack";
-import { readRentalState } from "../state";
 import { stopIfAllowed } from "../stopping";
 import { describeForLog } from "../waits";
 

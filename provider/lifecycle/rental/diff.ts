@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
-import { optional, PendraError } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
-import { findBreach } from "../../core/compliance";
+import { optional, PendraError } from "../../base/errors";
+import { sameId } from "../../base/ids";
+import { findBreach } from "../../core/limits/compliance";
 import type { Expiry } from "../../core/serving/expiry";
-import { sameId } from "../../core/terms";
-import { type Changes, compareInputs, readInputs, storedInputs } from "../inputs";
+import { unansweredOrder } from "../../state/entries";
+import { type Changes, compareInputs, readInputs, storedInputs } from "../../state/inputs";
+import { readRentalState } from "../../state/outputs";
+import { secretNames } from "../../state/secrets";
 import { mayWaitForProviders, settleOtherOrders } from "../lost-rentals";
 import type { ChangeRequest, DiffResult } from "../requests";
 import type { CurrentRental, Run } from "../run";
-import { secretNames } from "../secrets";
-import { unansweredOrder } from "../stack";
-import { readRentalState } from "../state";
 import { findDrift } from "./drift";
 
 export async function diff(run: Run, { urn, id, outputs, inputs }: ChangeRequest): Promise<DiffResult> {

@@ -1,11 +1,12 @@
-import { MINUTE } from "../../api/clock";
-import { attempt, isTransient, PendraError } from "../../api/errors";
+import { isTransient } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
-import { locate, locateInList, type RentalRef, UnexplainedAbsence } from "../../core/locate";
+import { MINUTE } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
+import { locate, locateInList, type RentalRef, UnexplainedAbsence } from "../../core/rental/locate";
+import { describeEnd, hasEnded } from "../../core/rental/status";
 import { checkExpiry, hasExpiry } from "../../core/serving/expiry";
 import { assessHealth, DEAD_AFTER_MS } from "../../core/serving/health";
-import { describeEnd, hasEnded } from "../../core/status";
-import { isKept } from "../kept";
+import { isKept } from "../../rules/drift";
 import type { CurrentRental, Run } from "../run";
 
 /** What has become of a rental since the last `up`, and what this one does about it. */

@@ -1,16 +1,16 @@
-import { locateInList } from "../../core/locate";
+import { locateInList } from "../../core/rental/locate";
 import { lookForOrder } from "../../core/renting/recovery";
 import { workerOf } from "../../core/serving/health";
-import { isDropped } from "../kept";
+import { isDropped } from "../../rules/drift";
+import { type OpenOrder, unansweredOrder } from "../../state/entries";
+import { readRentalState, rentalOutputs, type RentalState } from "../../state/outputs";
 import { knownRentals } from "../lost-rentals";
-import type { Entry, EntryRequest } from "../requests";
+import type { EntryRequest, EntryResult } from "../requests";
 import type { Run } from "../run";
-import { type OpenOrder, unansweredOrder } from "../stack";
-import { readRentalState, rentalOutputs, type RentalState } from "../state";
 import { factsOf } from "./create";
 
 /** Undefined drops the entry from the state. */
-export async function read(run: Run, { id, outputs }: EntryRequest): Promise<Entry | undefined> {
+export async function read(run: Run, { id, outputs }: EntryRequest): Promise<EntryResult | undefined> {
   const state = readRentalState(outputs);
   const unanswered = unansweredOrder(state.rentalUrn, state);
   if (unanswered) return readUnanswered(run, { id, outputs }, state, unanswered);
@@ -33,10 +33,10 @@ export async function read(run: Run, { id, outputs }: EntryRequest): Promise<Ent
 
 async function readUnanswered(
   run: Run,
-  entry: Entry,
+  entry: EntryResult,
   state: RentalState,
   order: OpenOrder,
-): Promise<Entry | undefined> {
+): Promise<EntryResult | undefined> {
   const { connection } = run;
   run.stack.findBy(state);
   const known = await knownRentals(run);

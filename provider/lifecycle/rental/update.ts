@@ -1,16 +1,16 @@
-import { peekPlacement } from "../../core/audit";
-import { findBreach } from "../../core/compliance";
-import { billingOf, RentalError } from "../../core/failures";
-import { locate } from "../../core/locate";
-import type { Expiration } from "../../core/ownership";
+import { peekPlacement } from "../../core/limits/audit";
+import { findBreach } from "../../core/limits/compliance";
+import { billingOf, RentalError } from "../../core/rental/failures";
+import { locate } from "../../core/rental/locate";
+import { needsStopping } from "../../core/rental/status";
 import { checkExpiry } from "../../core/serving/expiry";
-import { needsStopping } from "../../core/status";
-import { compareInputs, knownInputs, storedInputs } from "../inputs";
+import type { Expiration } from "../../rules/stop";
+import { compareInputs, knownInputs, storedInputs } from "../../state/inputs";
+import { readRentalState, rentalOutputs } from "../../state/outputs";
+import { secretNames } from "../../state/secrets";
 import { mayWaitForProviders, settleOtherOrders } from "../lost-rentals";
-import type { ChangeRequest, Entry } from "../requests";
+import type { ChangeRequest, EntryResult } from "../requests";
 import type { CurrentRental, Run } from "../run";
-import { secretNames } from "../secrets";
-import { readRentalState, rentalOutputs } from "../state";
 import { stopIfAllowed } from "../stopping";
 import { describeForLog } from "../waits";
 
@@ -18,7 +18,7 @@ import { describeForLog } from "../waits";
 export async function update(
   run: Run,
   { urn, id, outputs, inputs: properties }: ChangeRequest,
-): Promise<Entry> {
+): Promise<EntryResult> {
   const state = readRentalState(outputs);
   const inputs = knownInputs(properties);
 

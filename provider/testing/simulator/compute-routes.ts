@@ -1,4 +1,4 @@
-import { Snapshot, timestamp } from "./rental";
+import { SimulatedRental, timestamp } from "./rental";
 import { type Call, Refusal, type Route } from "./route";
 import { defaultPlacement } from "./stock";
 
@@ -27,10 +27,10 @@ export const computeRoutes: Route[] = [
   },
 ];
 
-function find({ world, organisation, id }: Call): Snapshot {
+function find({ world, organisation, id }: Call): SimulatedRental {
   const record = world.records.find((record) => record.id === id);
   if (record?.organisation !== organisation || record.forgotten) throw new Refusal(404, "Instance not found");
-  return new Snapshot(record, world.now());
+  return new SimulatedRental(record, world.now());
 }
 
 function audit(call: Call): object {
@@ -66,7 +66,7 @@ function spend({ world, organisation }: Call): { month_to_date_gbp: number; [fie
   };
 }
 
-function rent(call: Call): Snapshot {
+function rent(call: Call): SimulatedRental {
   const { world, key, organisation } = call;
   const waitMs = (world.lastPostAt.get(key) ?? -Infinity) + world.rentIntervalSeconds * 1000 - world.now();
   if (waitMs > 0) {

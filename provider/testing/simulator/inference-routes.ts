@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Snapshot } from "./rental";
+import type { SimulatedRental } from "./rental";
 import { type Call, filterBy, Inference, Refusal, type Route } from "./route";
 import type { World } from "./world";
 
@@ -29,7 +29,7 @@ function listModels({ world, organisation, query }: Call): object {
   return { object: "list", data };
 }
 
-function chooseWorker({ world, organisation, pinnedWorkerId }: Call, model: string): Snapshot {
+function chooseWorker({ world, organisation, pinnedWorkerId }: Call, model: string): SimulatedRental {
   const holders = world.snapshots(organisation).filter(({ servedModels }) => servedModels.includes(model));
   if (holders.length === 0) throw new Refusal(404, `No connected worker serves the model ${model}`);
   const able = holders.filter(({ workerStatus }) => workerStatus !== "unhealthy");

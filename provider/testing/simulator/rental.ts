@@ -73,7 +73,7 @@ export function workerIdOf(rentalId: string): string {
 const total = (seconds: number[]): number => seconds.reduce((sum, part) => sum + part, 0);
 
 /** A rental as it stands at one instant. */
-export class Snapshot {
+export class SimulatedRental {
   readonly workerId: string;
   readonly stoppedAt: number | undefined;
   /** When billing began. */

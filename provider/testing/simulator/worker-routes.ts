@@ -1,4 +1,4 @@
-import { type Snapshot, timestamp, type WorkerStatus } from "./rental";
+import { type SimulatedRental, timestamp, type WorkerStatus } from "./rental";
 import { type Call, filterBy, pageOf, Refusal, type Route } from "./route";
 
 const permission = "workers:read";
@@ -22,16 +22,16 @@ export const workerRoutes: Route[] = [
   { name: "GET /workers/{id}/power", permission, answer: power },
 ];
 
-function connected({ world, organisation }: Call): Snapshot[] {
+function connected({ world, organisation }: Call): SimulatedRental[] {
   return world.snapshots(organisation).filter(({ startedAt }) => startedAt !== undefined);
 }
 
-function listed(call: Call): Snapshot[] {
+function listed(call: Call): SimulatedRental[] {
   const oldest = call.world.now() - call.world.forgetWorkersAfterMs;
   return connected(call).filter(({ offlineSince }) => (offlineSince ?? Infinity) >= oldest);
 }
 
-function describe({ world }: Call, rental: Snapshot): object {
+function describe({ world }: Call, rental: SimulatedRental): object {
   const { workerId, record, workerStatus, offlineSince, servedModels } = rental;
   const lastSeen = workerStatus === "stale" ? rental.workerHistory.at(-1)?.at : offlineSince;
   return {

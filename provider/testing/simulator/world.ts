@@ -3,7 +3,7 @@ import {
   type Boot,
   DEFAULT_BOOT,
   type RentalRecord,
-  Snapshot,
+  SimulatedRental,
   timestamp,
   workerIdOf,
   type WorkerStatus,
@@ -143,7 +143,7 @@ export class World {
   ledger(): LedgerEntry[] {
     const now = this.now();
     return this.records.map((record) => {
-      const snapshot = new Snapshot(record, now);
+      const snapshot = new SimulatedRental(record, now);
       const { id, organisation, gpuModelId, tierId, models, name, createdAt, stoppedBy } = record;
       const { workerId, status, workerStatus, startedAt, readyAt, stoppedAt } = snapshot;
       const costGbp = snapshot.cost();
@@ -280,12 +280,12 @@ export class World {
   }
 
   /** An organisation's rentals, as the API knows them at an instant. */
-  snapshots(organisation: string, time: number = this.now()): Snapshot[] {
+  snapshots(organisation: string, time: number = this.now()): SimulatedRental[] {
     return this.records
       .filter(
         (record) => record.organisation === organisation && !record.forgotten && record.createdAt <= time,
       )
-      .map((record) => new Snapshot(record, time));
+      .map((record) => new SimulatedRental(record, time));
   }
 
   private recordOfWorker(workerId: string): RentalRecord | undefined {

@@ -1,4 +1,4 @@
-import { READINESS_TYPE, RENTAL_TYPE } from "../../../provider/lifecycle/names";
+import { READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
 import { urn } from "../virtual";
 import { EXPIRY_MS, FLEET_SIZE } from "./program";
 

@@ -1,6 +1,6 @@
-import { PendraError } from "../../../provider/api/errors";
+import { PendraError } from "../../../provider/base/errors";
+import { READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
 import { NO_PEERS } from "../../../provider/engine/peers";
-import { READINESS_TYPE, RENTAL_TYPE } from "../../../provider/lifecycle/names";
 import { operationsOf, PartialCreateError } from "../../../provider/lifecycle/operations";
 import { Run } from "../../../provider/lifecycle/run";
 import { SIMULATOR_KEY } from "../../../provider/testing/simulator/world";
@@ -8,7 +8,7 @@ import { urn } from "../virtual";
 
 // A fresh one each time: a shared promise would keep every sequence in memory.
 const never = () => new Promise(() => {});
-const KINDS = { [RENTAL_TYPE]: "RentedGpu", [READINESS_TYPE]: "Readiness" };
+const KINDS = { [RENTAL_TYPE]: "rental", [READINESS_TYPE]: "wait" };
 const NOTICES_DEATH_MS = 500;
 
 /**

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
+import { findExpired, stopExpired } from "../../../provider/actions/reap";
+import { planRecovery } from "../../../provider/actions/recover";
 import { Client } from "../../../provider/api/client";
-import { attempt } from "../../../provider/api/errors";
 import { readSettings } from "../../../provider/api/settings";
+import { attempt } from "../../../provider/base/errors";
+import { RENTAL_TYPE } from "../../../provider/component/names";
 import { Connection } from "../../../provider/core/connection";
 import { stopRental } from "../../../provider/core/stopping/stop";
-import { RENTAL_TYPE } from "../../../provider/lifecycle/names";
-import { findExpired, stopExpired } from "../../../provider/lifecycle/reaping";
-import { planRecovery } from "../../../provider/lifecycle/recovery-plan";
-import { ourPendingCreates, storedRentals } from "../../../provider/lifecycle/stack";
+import { ourPendingCreates, rentalEntries } from "../../../provider/state/entries";
 import { inMemoryTransport } from "../../../provider/testing/in-memory";
 import { SimulatedPendra } from "../../../provider/testing/simulator/pendra";
 import { SIMULATOR_KEY } from "../../../provider/testing/simulator/world";
@@ -129,10 +129,10 @@ export async function play(scenario, count) {
     },
     async reap() {
       const connection = connect();
-      const { expired } = await clock.run(findExpired(connection, storedRentals(engine.deployment)));
+      const { expired } = await clock.run(findExpired(connection, rentalEntries(engine.deployment)));
       for (const gpu of expired)
         await clock
-          .run(attempt(stopExpired(connection, gpu, async () => storedRentals(engine.deployment), SILENT)))
+          .run(attempt(stopExpired(connection, gpu, async () => rentalEntries(engine.deployment), SILENT)))
           .then(() => count("stops by reap"));
     },
     up({ skips, replaces, boot, ...how }) {
@@ -158,11 +158,11 @@ export async function play(scenario, count) {
     return result;
   };
 
-  const rentalEntries = () =>
+  const heldEntries = () =>
     engine.resources.filter(({ type, id }) => type === RENTAL_TYPE && judge.entryOf(id));
   const hasEnded = (id) => ["stopped", "failed"].includes(judge.entryOf(id).status);
   const act = ({ does, which }) => {
-    const { id } = rentalEntries()[which % rentalEntries().length] ?? {};
+    const { id } = heldEntries()[which % heldEntries().length] ?? {};
     if (does === "rent a twin") return rentTwin();
     if (!id) return;
     if (does === "serve a request")
@@ -186,7 +186,7 @@ export async function play(scenario, count) {
     } else {
       const adoptable = [
         ...judge.theirs,
-        ...rentalEntries()
+        ...heldEntries()
           .filter(({ parent }) => !parent)
           .map(({ id }) => id),
       ].filter((id) => !hasEnded(id) && !judge.entryOf(id).name.startsWith("fleet"));
@@ -196,7 +196,7 @@ export async function play(scenario, count) {
         { ...step, expiry },
         {
           adoptable,
-          idOf: ({ name }) => rentalEntries().find((entry) => entry.urn === urn(name) && !entry.delete)?.id,
+          idOf: ({ name }) => heldEntries().find((entry) => entry.urn === urn(name) && !entry.delete)?.id,
         },
       );
       program.dropAdoptions(hasEnded);

@@ -1,0 +1,28 @@
+/** Time and randomness, injected so that rules can be tested in virtual time. */
+export interface Clock {
+  /** Milliseconds since 1970. Never goes backwards. */
+  now(): number;
+  sleep(ms: number): Promise<void>;
+  /** From 0 up to, but not including, 1. */
+  random(): number;
+}
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+
+export const systemClock: Clock = {
+  now: () => performance.timeOrigin + performance.now(),
+  sleep: (ms) => new Promise((resolve) => setTimeout(resolve, ms)),
+  random: Math.random,
+};
+
+/** The wait before a retry: a quarter of a second, doubling to 8 s, with jitter. */
+export function backoffMs(clock: Clock, failures: number): number {
+  return Math.min(250 * 2 ** (failures - 1), 8 * SECOND) * (0.5 + clock.random() / 2);
+}
+
+/** A timestamp from the API in milliseconds, or NaN. One with no zone is UTC, not this machine's time. */
+export function parseTime(text: string | null | undefined): number {
+  if (!text) return NaN;
+  return Date.parse(/:\d\d(\.\d+)?$/.test(text) && !/[+-]\d\d:\d\d$/.test(text) ? `${text}Z` : text);
+}

@@ -1,0 +1,7 @@
+/** Where a rule tells the user what it is doing. */
+export interface Reporter {
+  /** Replaces the last progress message. */
+  progress(text: string): void;
+  info(text: string): void;
+  warn(text: string): void;
+}

@@ -1,0 +1,74 @@
+import type { Rental, Spend } from "../../api/schemas/compute";
+import type { Connection } from "../../core/connection";
+import { needsStopping } from "../../core/rental/status";
+import type { RentalEntry } from "../../state/entries";
+import { readInventory } from "../organisation/inventory";
+import { readWorkerNames } from "../organisation/worker-names";
+import { type Owner, ownerOf, Owners } from "./owners";
+import { holdersOf, type Stack } from "./read";
+import { findUnrecorded } from "./unrecorded";
+
+/** A rental that bills or is about to, and whose it is. */
+export interface LiveRental {
+  rental: Rental;
+  ownership: "held" | "shared" | "replaced" | "being created" | "lost" | "orphan";
+  holders: RentalEntry[];
+  /** Every kind but an orphan has one. */
+  owner?: Owner;
+  workerName?: string;
+  likelyOwner?: string;
+}
+
+export interface Survey {
+  live: LiveRental[];
+  /** Stopped ones too, by id. */
+  rentals: Map<string, Rental>;
+  spend: Spend;
+  stacks: Stack[];
+}
+
+/** Holds Pendra's live rentals against the stacks. */
+export async function survey(connection: Connection, readStacks: () => Promise<Stack[]>): Promise<Survey> {
+  // Pendra first, so that a rental which an `up` makes meanwhile is either unseen or already in its stack.
+  const { rentals, spend } = await readInventory(connection);
+  const stacks = await readStacks();
+  const held = holdersOf(stacks);
+  const billing = [...rentals.values()].filter(needsStopping);
+  const unnamed = billing.filter(({ id }) => !held.get(id)?.[0]?.state.workerName);
+  const [unrecorded, names] = await Promise.all([
+    findUnrecorded(connection, stacks),
+    readWorkerNames(connection, unnamed),
+  ]);
+  const owners = new Owners(stacks);
+
+  const live = billing.map((rental): LiveRental => {
+    const holders = held.get(rental.id) ?? [];
+    const workerName = holders[0]?.state.workerName ?? names.get(rental.id);
+    const known = { rental, holders, workerName };
+    if (holders[0]) return { ...known, owner: ownerOf(holders[0].urn), ownership: ownershipOf(holders) };
+    const order = unrecorded.get(rental.id);
+    return order
+      ? { ...known, owner: ownerOf(order.urn), ownership: order.ownership }
+      : { ...known, ownership: "orphan", likelyOwner: owners.likely(workerName) };
+  });
+  return { live, rentals, spend, stacks };
+}
+
+export function stacksHolding(holders: RentalEntry[]): string[] {
+  return [...new Set(holders.map(({ urn }) => ownerOf(urn).stack))];
+}
+
+function ownershipOf(holders: RentalEntry[]): LiveRental["ownership"] {
+  if (stacksHolding(holders).length > 1) return "shared";
+  return holders.every(({ resource }) => resource.delete) ? "replaced" : "held";
+}
+
+export const LOST_ADVICE =
+  "`pulumi up` takes it back if the program still has it, and `npx pulumi-pendra recover` stops it.";
+
+/** An orphan is only a rental that these stacks don't hold, so stopping it is never the advice. */
+export function orphanAdvice(readAll: boolean | undefined): string {
+  return readAll
+    ? "It may be a person's, or in another backend, so ask its owner. adoptId takes over one of your own."
+    : "It may be another team's or a person's. Add --all to read every stack of the backend.";
+}

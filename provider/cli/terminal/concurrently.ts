@@ -1,0 +1,33 @@
+import pLimit from "p-limit";
+import { REQUESTS_AT_ONCE } from "../../api/client";
+import { note } from "./output";
+
+const EVERY_MS = 2000;
+
+/** After a failure, no more work is begun. `activity` is what to show if the whole takes long. */
+export async function mapConcurrently<T, Result>(
+  items: T[],
+  work: (item: T) => Promise<Result>,
+  activity: string = "Asking Pendra",
+  atOnce: number = REQUESTS_AT_ONCE,
+): Promise<Result[]> {
+  const limit = pLimit(atOnce);
+  const countOne = showProgress(activity, items.length);
+  try {
+    return await Promise.all(items.map((item) => limit(work, item).finally(countOne)));
+  } finally {
+    limit.clearQueue();
+  }
+}
+
+/** Returns what to call as each of `count` jobs ends. Work that is over within two seconds says nothing. */
+function showProgress(activity: string, count: number): () => void {
+  let done = 0;
+  let shownAt = performance.now();
+  return () => {
+    done++;
+    if (performance.now() - shownAt < EVERY_MS) return;
+    shownAt = performance.now();
+    note(`${activity}: ${done} of ${count}`);
+  };
+}

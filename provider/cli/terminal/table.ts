@@ -1,0 +1,77 @@
+import { styleText } from "node:util";
+import truncate from "cli-truncate";
+import { Help } from "commander";
+import stringWidth from "string-width";
+import { printable } from "../../base/text";
+
+export type Style = "bold" | "dim" | "red" | "yellow" | "green";
+export type Text = string | number | null | undefined;
+export type Cell = Text | { text: Text; style?: Style };
+
+export interface Column {
+  title: string;
+  alignRight?: boolean;
+  /** Where its cells are cut when the table is too wide. Left out, they never are. */
+  cut?: "start" | "middle" | "end";
+}
+
+const GAP = "  ";
+const NARROWEST_CUT = 10;
+
+/** Output that goes to a file or a log is laid out as for a terminal of 100 columns. */
+const screenWidth = (): number => process.stdout.columns || 100;
+
+export function paint(text: string, style: Style | undefined): string {
+  return style && process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
+}
+
+/** A line for the titles, and one for each row. */
+export function layOut(columns: Column[], rows: Cell[][]): string[] {
+  const titles = columns.map(({ title }): Cell => ({ text: title, style: "dim" }));
+  const lines = [titles, ...rows].map((row) =>
+    row.map((cell) => {
+      const { text, style } =
+        typeof cell === "object" && cell !== null ? cell : { text: cell, style: undefined };
+      const shown = printable(`${text ?? "-"}`);
+      return { shown, style, width: stringWidth(shown) };
+    }),
+  );
+  const natural = columns.map((_, index) =>
+    lines.reduce((widest, line) => Math.max(widest, line[index]?.width ?? 0), 0),
+  );
+  const widths = fit(columns, natural);
+
+  return lines.map((line) =>
+    line
+      .map(({ shown, style, width }, index) => {
+        const room = widths[index] ?? 0;
+        const text = width > room ? cut(shown, room, columns[index]?.cut) : shown;
+        const padding = " ".repeat(Math.max(room - (width > room ? stringWidth(text) : width), 0));
+        return columns[index]?.alignRight ? padding + paint(text, style) : paint(text, style) + padding;
+      })
+      .join(GAP)
+      .trimEnd(),
+  );
+}
+
+function cut(text: string, room: number, position: Column["cut"]): string {
+  // A character two columns wide can overhang each side of the cut.
+  const spare = stringWidth(text) > text.length ? 2 : 0;
+  return truncate(text, room - spare, { position });
+}
+
+/** Narrows the widest of the columns that may be cut, until the table fits. */
+function fit(columns: Column[], natural: number[]): number[] {
+  const room = screenWidth() - GAP.length * (columns.length - 1);
+  for (let widest = room; ; widest--) {
+    const cap = Math.max(widest, NARROWEST_CUT);
+    const widths = natural.map((width, index) => (columns[index]?.cut ? Math.min(width, cap) : width));
+    if (cap === NARROWEST_CUT || widths.reduce((sum, width) => sum + width, 0) <= room) return widths;
+  }
+}
+
+/** Wraps sentences to the screen. Later lines are indented as far as `lead` reaches. */
+export function paragraph(text: string, lead: string = ""): string {
+  const wrapped = new Help().boxWrap(printable(text), screenWidth() - lead.length);
+  return lead + wrapped.replaceAll("\n", `\n${" ".repeat(lead.length)}`);
+}

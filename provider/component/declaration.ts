@@ -1,0 +1,35 @@
+import type { Rollout } from "./fleet";
+
+/** An entry's resource options as the engine applies them. It passes none of these to a provider. */
+export interface EntryOptions {
+  createTimeout?: string;
+  deleteBeforeReplace?: boolean;
+  deletedWith?: boolean;
+  retainOnDelete?: boolean;
+  /** The engine applies this option only to providers that say which inputs changed. */
+  replaceOnChanges?: string[];
+  additionalSecretOutputs?: string[];
+}
+
+/** What the program says of an entry, beyond its inputs. It reaches `check`, and never causes a diff. */
+export interface Declaration {
+  /** The stack's full name, by which its state can be read. */
+  stack?: string;
+  /** True during an `up`, as against a preview. */
+  isUpdate?: boolean;
+  options?: EntryOptions;
+  /** The names of the inputs that are secret. */
+  secretInputs?: string[];
+  /** For a member of a fleet that has `maxSurge`. */
+  rollout?: Rollout;
+  /** Of the key that the program saw. */
+  keyFingerprint?: string;
+  /** The program has declared no GPU that the engine has yet to be given. */
+  isLast?: boolean;
+  /** The `adoptId` of each GPU that is still to come. A delete or an expiry may be due before its `check`. */
+  laterAdoptions?: string[];
+  /** The program has thrown. The engine learns that only when it exits, which a long queue would put off. */
+  programFailed?: boolean;
+  /** Why the front end can't work safely. It fails `check`, which a destroy never calls. */
+  refusal?: string;
+}

@@ -1,0 +1,95 @@
+import { PendraError } from "../base/errors";
+import { total } from "../base/money";
+
+// The shape of a fleet, for every front end. A program loads this file, so it needs no zod.
+
+const LARGEST_FLEET = 500;
+
+/** What a member's entry is told of its fleet. */
+export interface Rollout {
+  fleetUrn: string;
+  count: number;
+  maxSurge: number;
+}
+
+export interface FleetPlan {
+  /** Each member's resource name and inputs, by index. */
+  members: { name: string; inputs: Record<string, unknown> }[];
+  maxSurge?: number;
+}
+
+export interface FleetValues {
+  /** Adds a suffix to a value that may not be known yet, or may be secret. */
+  append(value: unknown, suffix: string): unknown;
+  /** Whether a value can't be read while the members are being named. */
+  isDeferred(value: unknown): boolean;
+}
+
+/** The resource options that can stop a GPU before its successor serves. */
+export interface FleetOptions {
+  deleteBeforeReplace?: boolean;
+  replaceWith?: unknown[];
+}
+
+export interface MemberPrice {
+  status: string;
+  pricePerHourGbp: number;
+}
+
+/** What the members that run cost an hour in all. */
+export function fleetPrice(members: MemberPrice[]): number {
+  return total(members.map(({ status, pricePerHourGbp }) => (status === "stopped" ? 0 : pricePerHourGbp)));
+}
+
+export function planFleet(
+  fleet: string,
+  { count, next, maxSurge, ...common }: Record<string, unknown>,
+  { deleteBeforeReplace, replaceWith }: FleetOptions,
+  values: FleetValues,
+): FleetPlan {
+  const refuse = (why: string): never => {
+    throw new PendraError(`GpuFleet "${fleet}": ${why}.`);
+  };
+  const wholeNumber = (name: string, value: unknown, least: number): number => {
+    if (typeof value === "number" && Number.isInteger(value) && value >= least && value <= LARGEST_FLEET)
+      return value;
+    const given = values.isDeferred(value)
+      ? "an Output, which isn't known when the members are named"
+      : typeof value === "string"
+        ? `the string "${value}"`
+        : String(value);
+    return refuse(`${name} must be a whole number from ${least} to ${LARGEST_FLEET}, not ${given}`);
+  };
+
+  const size = wholeNumber("count", count, 0);
+  if (common.adoptId != null) refuse("adoptId names one rental, so use it on a RentedGpu");
+  if (maxSurge != null && deleteBeforeReplace)
+    refuse(
+      "maxSurge keeps each GPU until its successor serves, and deleteBeforeReplace stops it first. Choose one",
+    );
+  if (maxSurge != null && replaceWith?.length)
+    refuse(
+      "with replaceWith, Pulumi may stop every member at once, whatever maxSurge says. " +
+        "Give generation an output of that resource instead",
+    );
+  const {
+    count: stagedCount,
+    models = common.models,
+    gpuModelId = common.gpuModelId,
+    ...others
+  } = (next ?? { count: 0 }) as Record<string, unknown>;
+  const staged = wholeNumber("next.count", stagedCount, 0);
+  for (const name of Object.keys(others)) refuse(`next takes only count, models and gpuModelId, not ${name}`);
+
+  return {
+    maxSurge: maxSurge == null ? undefined : wholeNumber("maxSurge", maxSurge, 1),
+    members: Array.from({ length: size }, (_, index) => ({
+      name: `${fleet}-${index}`,
+      inputs: {
+        ...common,
+        ...(index < staged && { models, gpuModelId }),
+        name: common.name && values.append(common.name, `-${index}`),
+      },
+    })),
+  };
+}

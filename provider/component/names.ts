@@ -1,0 +1,46 @@
+// These names are written into every stack's state. They can never change without a migration.
+
+export const RENTAL_TYPE = "pulumi-nodejs:dynamic/pendra:RentedGpu";
+export const READINESS_TYPE = "pulumi-nodejs:dynamic/pendra:Readiness";
+
+/** The same two entries, as the plugin writes them. Their parent is a `GPU_TYPE` or `FLEET_TYPE` component. */
+export const PLUGIN_RENTAL_TYPE = "pendra:index:Rental";
+export const PLUGIN_READINESS_TYPE = "pendra:index:Readiness";
+export const GPU_TYPE = "pendra:index:RentedGpu";
+/** A component in both front ends. */
+export const FLEET_TYPE = "pendra:index:GpuFleet";
+
+/** A GPU is two entries in the state: its rental, and the wait for that to serve. */
+export type EntryKind = "rental" | "wait";
+
+export function kindOf(type: string): EntryKind | undefined {
+  if (type === RENTAL_TYPE || type === PLUGIN_RENTAL_TYPE) return "rental";
+  return type === READINESS_TYPE || type === PLUGIN_READINESS_TYPE ? "wait" : undefined;
+}
+
+/** The URN of the rental's entry, from that of its wait. */
+export function rentalUrnOf(readinessUrn: string): string {
+  return readinessUrn
+    .replace(`${READINESS_TYPE}::`, `${RENTAL_TYPE}::`)
+    .replace(`${PLUGIN_READINESS_TYPE}::`, `${PLUGIN_RENTAL_TYPE}::`);
+}
+
+/** The URN that the dynamic provider gives the same entry. Any other URN is returned as it is. */
+export function dynamicUrnOf(urn: string): string {
+  // A fleet's entries are its own children, in both front ends.
+  return urn
+    .replace(`${GPU_TYPE}$${PLUGIN_RENTAL_TYPE}::`, `${PLUGIN_RENTAL_TYPE}::`)
+    .replace(`${GPU_TYPE}$${PLUGIN_READINESS_TYPE}::`, `${PLUGIN_READINESS_TYPE}::`)
+    .replace(`${PLUGIN_RENTAL_TYPE}::`, `${RENTAL_TYPE}::`)
+    .replace(`${PLUGIN_READINESS_TYPE}::`, `${READINESS_TYPE}::`);
+}
+
+/** Whether two URNs name the same entry, though a stack may have been rewritten in another language between them. */
+export function isSameEntry(a: string, b: string): boolean {
+  return dynamicUrnOf(a) === dynamicUrnOf(b);
+}
+
+export function parseUrn(urn: string): { stack: string; project: string; type: string; name: string } {
+  const [stack = "", project = "", types = "", ...name] = urn.replace("urn:pulumi:", "").split("::");
+  return { stack, project, type: types.replace(/.*\$/, ""), name: name.join("::") };
+}

@@ -1,0 +1,59 @@
+import type { Placement, Rental } from "../../api/schemas/compute";
+import { includesId } from "../../base/ids";
+import { pounds } from "../../base/money";
+import { listed, quote } from "../../base/text";
+import { hasStarted } from "../rental/status";
+import type { Limits } from "../terms";
+
+/** A price that can't be read passes no cap. The boot is free, so Pendra has until billing starts to show one. */
+export function priceBreach(rental: Rental, { maxPricePerHourGbp: cap }: Limits): string | undefined {
+  const price = rental.pricePerHourGbp;
+  if (cap === undefined) return undefined;
+  const limit = `the maxPricePerHourGbp of ${pounds(cap)}`;
+  if (typeof price === "number")
+    return price > cap ? `it costs ${pounds(price)} an hour, over ${limit}` : undefined;
+  return hasStarted(rental) ? `its price_per_hour_gbp can't be read, so it may be over ${limit}` : undefined;
+}
+
+export const NO_AUDIT_RECORD = "it has no readable audit record, so requirePlacement can't be checked";
+
+export function placementBreach(placement: Placement, { requirePlacement }: Limits): string | undefined {
+  const fields = fieldsOf(placement);
+  for (const [path, allowed] of Object.entries(requirePlacement ?? {})) {
+    const value = fields.get(path.trim());
+    if (value === undefined) {
+      return `its audit record has no field "${path}" for requirePlacement (the fields are: ${listed([...fields.keys()])})`;
+    }
+    // A list passes only if everything in it is allowed.
+    const found = [value].flat().map((item) => (typeof item === "string" ? item : JSON.stringify(item)));
+    if (
+      value === null ||
+      found.length === 0 ||
+      !found.every((item) => includesId(allowed.map(String), item))
+    ) {
+      return `its placement has ${path} = ${quote(found.join(", "))}, and requirePlacement allows only ${listed(allowed.map(String))}`;
+    }
+  }
+  return undefined;
+}
+
+/** Whether the record shows a value that isn't allowed. A field that it lacks fails the rule, but proves nothing. */
+export function isMisplaced(placement: Placement, { requirePlacement = {} }: Limits): boolean {
+  const fields = fieldsOf(placement);
+  const shown = Object.entries(requirePlacement).filter(([path]) => fields.get(path.trim()) != null);
+  return placementBreach(placement, { requirePlacement: Object.fromEntries(shown) }) !== undefined;
+}
+
+/** The record's values, by dotted path. */
+export function fieldsOf(
+  record: object,
+  prefix: string = "",
+  fields = new Map<string, unknown>(),
+): Map<string, unknown> {
+  for (const [key, value] of Object.entries(record) as [string, unknown][]) {
+    if (typeof value === "object" && value !== null && !Array.isArray(value))
+      fieldsOf(value, `${prefix}${key}.`, fields);
+    else fields.set(prefix + key, value);
+  }
+  return fields;
+}

@@ -1,0 +1,85 @@
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
+import { PendraError } from "../base/errors";
+import { describeMistakes, type Mistake, parseArguments } from "../base/validation";
+import { containsUnknown, type Properties } from "../component/values";
+import { type Expiry, hasExpiry } from "../core/serving/expiry";
+import { type InputName, type InputRule, INPUTS } from "./input-table";
+
+const RULES = Object.entries(INPUTS) as [InputName, InputRule<unknown, unknown>][];
+
+export const inputSchema = z.object(
+  Object.fromEntries(RULES.map(([name, { schema }]) => [name, schema])) as {
+    [Name in InputName]: (typeof INPUTS)[Name]["schema"];
+  },
+);
+
+type WhenStopped = { whenStopped: "replace" | "keep" };
+export type Inputs = z.infer<typeof inputSchema> & WhenStopped;
+
+/** A GPU that was asked to expire mustn't be rented again just because it did. */
+export function withDefaults<T extends Expiry & Partial<WhenStopped>>(values: T): T & WhenStopped {
+  return { ...values, whenStopped: values.whenStopped ?? (hasExpiry(values) ? "keep" : "replace") };
+}
+
+/** The inputs that the state keeps: `diff`, `read` and `delete` get a resource's outputs and no inputs. */
+export const storedInputSchema = inputSchema.omit({ gpuModelId: true, adoptId: true });
+export type StoredInputs = z.infer<typeof storedInputSchema> & WhenStopped;
+
+export interface ReadInputs {
+  /** Undefined after a mistake. An input that isn't known yet is missing from it. */
+  values?: Partial<Inputs>;
+  unknown: Set<string>;
+  mistakes: Mistake[];
+}
+
+export function readInputs(properties: Properties): ReadInputs {
+  const given = Object.entries(properties).filter(([name]) => !/^(pendra|formatVersion|__.*)$/.test(name));
+  const unknown = new Set(
+    given.filter(([name, value]) => name in INPUTS && containsUnknown(value)).map(([name]) => name),
+  );
+  const skipped = Object.fromEntries(
+    [...unknown].map((name) => [name, z.unknown().transform(() => undefined)]),
+  );
+  const schema = unknown.size > 0 ? inputSchema.extend(skipped) : inputSchema;
+  const { values, mistakes } = parseArguments(schema, Object.fromEntries(given));
+  return { values: values && withDefaults(values as Partial<Inputs>), unknown, mistakes };
+}
+
+/** The inputs of a create or an update, which are all known. */
+export function knownInputs(properties: Properties): Inputs {
+  const { values, mistakes } = readInputs(properties);
+  if (!values) throw new PendraError(describeMistakes(mistakes));
+  return values as Inputs;
+}
+
+export function storedInputs(inputs: Partial<Inputs>): StoredInputs {
+  const names = Object.keys(storedInputSchema.shape) as InputName[];
+  return Object.fromEntries(names.map((name) => [name, inputs[name]])) as StoredInputs;
+}
+
+export interface Changes {
+  replaces: string[];
+  updates: string[];
+  /** One of the updates is a limit, which the running GPU must be held against. */
+  changesLimit: boolean;
+}
+
+/** Compares inputs alone. One that isn't known yet counts as changed, so that a preview shows the worst case. */
+export function compareInputs(
+  current: StoredInputs & { id: string; rentedGpuModelId?: string },
+  values: Partial<Inputs>,
+  unknown: Set<string> = new Set(),
+): Changes {
+  const changed = RULES.filter(([name, { allows, equals = isDeepStrictEqual }]) => {
+    if (unknown.has(name)) return true;
+    return !(allows
+      ? allows(values[name], current)
+      : equals(values[name], current[name as keyof StoredInputs]));
+  });
+  return {
+    replaces: changed.filter(([, { change }]) => change === "replace").map(([name]) => name),
+    updates: changed.filter(([, { change }]) => change !== "replace").map(([name]) => name),
+    changesLimit: changed.some(([, { change }]) => change === "verify"),
+  };
+}

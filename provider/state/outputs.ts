@@ -1,0 +1,144 @@
+import { z } from "zod";
+import { PendraError } from "../base/errors";
+import { parseUrn } from "../component/names";
+import { containsSecret, type Properties, wrapSecret } from "../component/values";
+import { inputSchema, type StoredInputs, storedInputSchema, withDefaults } from "./inputs";
+
+// What each entry keeps in the stack's state, as its outputs. `preview --diff` compares a replaced entry's
+// outputs with its new inputs, and leaves out names that begin with two underscores. So an entry shows its inputs
+// as they were given, and what programs read, and keeps the rest under `__pendra`.
+
+/** Also among each entry's checked inputs, so that it doesn't show as a change. */
+export const FORMAT = { formatVersion: 2 };
+
+export const identity = z.object({ baseUrl: z.string(), keyFingerprint: z.string() });
+
+const notes = {
+  /** The entry's URN when it was last written. A rename by alias writes nothing, so never identify it by this. */
+  rentalUrn: z.string(),
+  seenBy: identity,
+  /** The names of the outputs that are secret. */
+  secrets: z.array(z.string()).default([]),
+};
+
+const rentalNotes = {
+  ...notes,
+  /** The stack's name when the entry was last written. */
+  stack: z.string().optional(),
+  /** Tells apart two entries that hold the same rental. */
+  token: z.string(),
+  adopted: z.boolean(),
+  claim: z.string().optional(),
+  /** Set while the entry stands for a POST that got no answer, and has no rental's id. */
+  unanswered: z.object({ earliest: z.number(), latest: z.number() }).optional(),
+};
+
+const rentalFacts = {
+  workerId: z.string().optional(),
+  workerName: z.string().optional(),
+  pricePerHourGbp: z.number().optional(),
+  createdAt: z.string().optional(),
+};
+
+const rentalState = storedInputSchema.extend({
+  ...rentalNotes,
+  ...rentalFacts,
+  rentedGpuModelId: z.string().optional(),
+});
+
+const readinessState = storedInputSchema.pick({ tierId: true, models: true, whenStopped: true }).extend({
+  ...notes,
+  ...rentalFacts,
+  /** The entry was made for a GPU that had already stopped. */
+  neverReady: z.boolean().optional(),
+  status: z.string(),
+  placement: z.record(z.string(), z.unknown()).optional(),
+  gpuModelId: z.string().optional(),
+  gpuLabel: z.string().optional(),
+  tierLabel: z.string().optional(),
+  startedAt: z.string().optional(),
+  expiresAt: z.string().optional(),
+  inferenceUrl: z.string(),
+});
+
+export type RentalState = z.infer<typeof rentalState> & StoredInputs;
+export type ReadinessState = z.infer<typeof readinessState> & Pick<StoredInputs, "whenStopped">;
+
+export const readRentalState = (outputs: Properties): RentalState => withDefaults(open(rentalState, outputs));
+export const readReadinessState = (outputs: Properties): ReadinessState =>
+  withDefaults(open(readinessState, outputs));
+
+/** `given` holds the inputs as the program gave them: the checked inputs, or the entry's earlier outputs. */
+export function rentalOutputs(state: RentalState, given: Properties): Properties {
+  const isInput = ([name]: [string, unknown]): boolean => name in inputSchema.shape || name === "pendra";
+  const shown = Object.entries(given).filter(isInput);
+  return write(
+    state,
+    shown,
+    Object.entries(state).filter((field) => !isInput(field)),
+  );
+}
+
+export function readinessOutputs(state: ReadinessState, rentalId: string): Properties {
+  const fields = Object.keys(readinessState.shape).map((name): Field => [
+    name,
+    state[name as keyof ReadinessState],
+  ]);
+  const isNote = ([name]: Field): boolean => name in notes || name === "whenStopped" || name === "neverReady";
+  // Programs read these, and a missing one must reach them as null.
+  const shown = fields.filter((field) => !isNote(field)).map(([name, value]): Field => [name, value ?? null]);
+  return write(state, [...shown, ["rentalId", rentalId]], fields.filter(isNote));
+}
+
+type Field = [name: string, value: unknown];
+
+function write({ secrets }: { secrets: string[] }, shown: Field[], hidden: Field[]): Properties {
+  const protect = (fields: Field[]): Properties =>
+    Object.fromEntries(
+      fields.map(([name, value]) => [
+        name,
+        value != null && secrets.includes(name) ? wrapSecret(value) : value,
+      ]),
+    );
+  // The engine can't carry undefined, at any depth.
+  return JSON.parse(
+    JSON.stringify({ ...protect(shown), ...FORMAT, __pendra: protect(hidden) }),
+  ) as Properties;
+}
+
+/** An entry's fields in today's format, side by side, with those that are null left out. */
+function fieldsOfEntry({ __pendra, ...outputs }: Properties): Properties {
+  // Format 1 kept the notes among the other outputs, and had no claim and only the stack's short name.
+  const migrated =
+    outputs.formatVersion === 1
+      ? { stack: parseUrn(String(outputs.rentalUrn)).stack }
+      : (__pendra as Properties);
+  return Object.fromEntries(
+    Object.entries({ ...outputs, ...migrated }).filter(([, value]) => value !== null),
+  );
+}
+
+function open<T>(schema: z.ZodType<T>, outputs: Properties): T {
+  if (Number(outputs.formatVersion) > FORMAT.formatVersion) {
+    throw new PendraError("This resource's state was written by a newer pulumi-pendra. Upgrade the package.");
+  }
+  const { data, error } = schema.safeParse(fieldsOfEntry(outputs));
+  if (!error) return data;
+  throw new PendraError(
+    `This resource's state isn't as pulumi-pendra writes it (see ${error.issues[0]?.path.join(".")}). ` +
+      "Restore it with `pulumi stack import`, or remove it with `pulumi state delete` and take the rental over with adoptId.",
+  );
+}
+
+const ANY_FIELD = new Map<string, z.ZodType>(
+  Object.entries({ ...readinessState.shape, ...rentalState.shape }),
+);
+
+/** An entry as `pulumi stack export` shows it. A field that is secret there, or damaged, is left out. */
+export function peekAtState(outputs: Properties): Partial<RentalState & ReadinessState> {
+  const readable = Object.entries(fieldsOfEntry(outputs)).flatMap(([name, value]): [string, unknown][] => {
+    const result = containsSecret(value) ? undefined : ANY_FIELD.get(name)?.safeParse(value);
+    return result?.success ? [[name, result.data]] : [];
+  });
+  return Object.fromEntries(readable);
+}
