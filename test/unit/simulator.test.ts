@@ -92,10 +92,10 @@ test("an offline worker bills on and serves nothing, and only its events remembe
   expect((await chat()).status).toBe(404);
   pass(1);
   expect(await workers()).toEqual([]);
-  expect(await events()).toEqual(["disconnected", "connected"]);
+  expect(await events()).toEqual(["disconnected", "model_installed", "connected"]);
 
   simulator.setWorkerStatus(workerId, "healthy");
-  expect(await events()).toEqual(["connected", "disconnected", "connected"]);
+  expect(await events()).toEqual(["connected", "disconnected", "model_installed", "connected"]);
   expect((await chat()).status).toBe(200);
 });
 

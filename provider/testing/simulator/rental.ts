@@ -58,6 +58,8 @@ export interface RentalRecord {
   stoppedBy?: "api" | "outside";
   /** What `setWorkerStatus` has set, oldest first. */
   workerChanges?: WorkerChange[];
+  /** What `setWorkerModels` has set. */
+  workerModels?: string[];
   /** Pendra answers 404 for it. */
   forgotten?: boolean;
 }
@@ -159,7 +161,8 @@ export class SimulatedRental {
   }
 
   get installedModels(): string[] {
-    return this.readyAt === undefined ? [] : (this.record.boot.installed ?? this.record.models);
+    const { workerModels, boot, models } = this.record;
+    return this.readyAt === undefined ? [] : (workerModels ?? boot.installed ?? models);
   }
 
   get servedModels(): string[] {

@@ -49,7 +49,7 @@ function describe({ world }: Call, rental: SimulatedRental): object {
   };
 }
 
-/** Pendra documents `disconnected` alone, so the other two names are made up. */
+/** Pendra documents `disconnected` alone, so the other names are made up. */
 function eventType(before: WorkerStatus, after: WorkerStatus): string {
   if (after === "offline") return "disconnected";
   return before === "offline" ? "connected" : "health_changed";
@@ -57,14 +57,17 @@ function eventType(before: WorkerStatus, after: WorkerStatus): string {
 
 function events(call: Call): object[] {
   const all = connected(call)
-    .flatMap((rental) =>
-      rental.workerHistory.map(({ status, at }, index, history) => ({
+    .flatMap((rental) => [
+      ...rental.workerHistory.map(({ status, at }, index, history) => ({
         rental,
         type: eventType(history[index - 1]?.status ?? "offline", status),
         at,
-        index,
+        index: `${index}`,
       })),
-    )
+      ...(rental.readyAt !== undefined && rental.record.models.length > 0
+        ? [{ rental, type: "model_installed", at: rental.readyAt, index: "install" }]
+        : []),
+    ])
     .sort((a, b) => a.at - b.at);
   const [isWorker, isType] = [filterBy(call.query, "worker_id"), filterBy(call.query, "event_type")];
   return pageOf(all, call.query, ({ rental, type }) => isWorker(rental.workerId) && isType(type)).map(

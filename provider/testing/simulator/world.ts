@@ -227,9 +227,12 @@ export class World {
 
   /** Changes a worker's health from now on. The rental of an offline worker stays `running`, and bills on. */
   setWorkerStatus(workerId: string, status: WorkerStatus): void {
-    const record = this.recordOfWorker(workerId);
-    if (!record) throw new Error(`The simulator has no worker ${workerId}.`);
-    (record.workerChanges ??= []).push({ status, at: this.now() });
+    (this.worker(workerId).workerChanges ??= []).push({ status, at: this.now() });
+  }
+
+  /** Changes which models a worker lists and serves. With no list, it has those of its boot again. */
+  setWorkerModels(workerId: string, models?: string[]): void {
+    this.worker(workerId).workerModels = models;
   }
 
   /** Begins an inference request on a worker. Call the result to finish it. */
@@ -290,6 +293,12 @@ export class World {
 
   private recordOfWorker(workerId: string): RentalRecord | undefined {
     return this.records.find(({ id }) => workerIdOf(id) === workerId);
+  }
+
+  private worker(workerId: string): RentalRecord {
+    const record = this.recordOfWorker(workerId);
+    if (!record) throw new Error(`The simulator has no worker ${workerId}.`);
+    return record;
   }
 
   private record(id: string): RentalRecord {
