@@ -1,4 +1,4 @@
-import type { Rollout } from "./fleet";
+import type { Membership } from "./fleet";
 
 /** An entry's resource options as the engine applies them. It passes none of these to a provider. */
 export interface EntryOptions {
@@ -9,6 +9,8 @@ export interface EntryOptions {
   /** The engine applies this option only to providers that say which inputs changed. */
   replaceOnChanges?: string[];
   additionalSecretOutputs?: string[];
+  /** Its plain value. One that is secret or not known yet is `UNKNOWN`, which equals no stored one. */
+  replacementTrigger?: unknown;
 }
 
 /** What the program says of an entry, beyond its inputs. It reaches `check`, and never causes a diff. */
@@ -20,8 +22,8 @@ export interface Declaration {
   options?: EntryOptions;
   /** The names of the inputs that are secret. */
   secretInputs?: string[];
-  /** For a member of a fleet that has `maxSurge`. */
-  rollout?: Rollout;
+  /** For a member of a fleet. */
+  fleet?: Membership;
   /** Of the key that the program saw. */
   keyFingerprint?: string;
   /** The program has declared no GPU that the engine has yet to be given. */

@@ -6,10 +6,12 @@ import { total } from "../base/money";
 const LARGEST_FLEET = 500;
 
 /** What a member's entry is told of its fleet. */
-export interface Rollout {
-  fleetUrn: string;
-  count: number;
-  maxSurge: number;
+export interface Membership {
+  /** The fleet's. */
+  urn: string;
+  /** How many members the program declares. */
+  size: number;
+  maxSurge?: number;
 }
 
 export interface FleetPlan {

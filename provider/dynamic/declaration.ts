@@ -1,6 +1,6 @@
 import { chooseKey, fingerprint } from "../api/settings";
 import type { Declaration } from "../component/declaration";
-import type { Rollout } from "../component/fleet";
+import type { Membership } from "../component/fleet";
 import { entryOptions, observeAppliedOptions, secretInputsOf } from "./applied-options";
 import { configKey } from "./config";
 import { currentStack, isMocked, sdkProblem } from "./internals";
@@ -15,18 +15,16 @@ interface Entry<T> {
   turn(resource: T): Promise<{ isLast: boolean }>;
 }
 
-const rolling = new WeakMap<pulumi.Resource, Omit<Rollout, "fleetUrn">>();
+const rolling = new WeakMap<pulumi.Resource, Omit<Membership, "urn">>();
 
 /** Tells the members of a fleet that has `maxSurge` how to roll. */
-export function markAsRolling(fleet: pulumi.Resource, rollout: Omit<Rollout, "fleetUrn">): void {
+export function markAsRolling(fleet: pulumi.Resource, rollout: Omit<Membership, "urn">): void {
   rolling.set(fleet, rollout);
 }
 
-async function rolloutOf(parent: pulumi.Resource | undefined): Promise<Rollout | undefined> {
+async function rolloutOf(parent: pulumi.Resource | undefined): Promise<Membership | undefined> {
   const rollout = parent && rolling.get(parent);
-  return (
-    rollout && { ...rollout, fleetUrn: await new Promise<string>((resolve) => parent.urn.apply(resolve)) }
-  );
+  return rollout && { ...rollout, urn: await new Promise<string>((resolve) => parent.urn.apply(resolve)) };
 }
 
 /** For each stack, the `adoptId`s of the GPUs that haven't had their turn, as far as they are known. */
@@ -72,7 +70,7 @@ export function declare<T extends pulumi.Resource>(
       laterAdoptions: laterAdoptions(),
       secretInputs,
       options: entryOptions(opts),
-      rollout: await rolloutOf(opts.parent),
+      fleet: await rolloutOf(opts.parent),
       keyFingerprint: key && fingerprint(key),
       programFailed: !isTest && isUpdate && pulumi.hasErrors(),
       refusal: sdkProblem(),

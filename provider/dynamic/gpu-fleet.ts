@@ -96,7 +96,7 @@ export class GpuFleet extends pulumi.ComponentResource {
     markAsTransparent(this, opts.parent);
 
     const memberOpts = { ...pick(true), parent: this };
-    if (maxSurge) markAsRolling(this, { count: members.length, maxSurge });
+    markAsRolling(this, { size: members.length, maxSurge });
     this.members = members.map(
       ({ name, inputs }) => new RentedGpu(name, inputs as RentedGpuArgs, memberOpts),
     );

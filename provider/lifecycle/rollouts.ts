@@ -1,6 +1,6 @@
 import { abortable } from "../base/abort";
 import { attempt, PendraError } from "../base/errors";
-import type { Rollout } from "../component/fleet";
+import type { Membership } from "../component/fleet";
 import { locateInList } from "../core/rental/locate";
 import { hasEnded, howToStop } from "../core/rental/status";
 import { servesNow } from "../core/serving/health";
@@ -43,7 +43,7 @@ export class Rollouts {
     // Its last replacement was cut short, and is itself being replaced now.
     if (this.liveIn(member).length > 1) await this.keepOne(member);
 
-    while (this.liveIn(member).length > 0 && this.surgeOf(members) >= rollout.maxSurge) {
+    while (this.liveIn(member).length > 0 && this.surgeOf(members) >= (rollout.maxSurge ?? Infinity)) {
       // A member that an earlier run left with two GPUs may have its turn only after this one.
       const leftover = members.find((other) => !other.isFollowed && this.liveIn(other).length > 1);
       if (leftover) {
@@ -70,7 +70,7 @@ export class Rollouts {
     const old = this.liveIn(member).flatMap((id) =>
       member.entries.filter((entry) => entry.id === id && id !== gpu.id),
     );
-    if (old.length > 0) this.rolling.add(rollout.fleetUrn);
+    if (old.length > 0) this.rolling.add(rollout.urn);
     this.showProgress(rollout, members);
     for (const entry of old) {
       const request = this.stopRequest(entry, () =>
@@ -128,10 +128,10 @@ export class Rollouts {
 
   private async find(
     urn: string,
-  ): Promise<{ rollout: Rollout; members: Member[]; member: Member } | undefined> {
+  ): Promise<{ rollout: Membership; members: Member[]; member: Member } | undefined> {
     const { run } = this;
-    const rollout = run.declarations.get(urn)?.rollout;
-    if (!rollout) return undefined;
+    const rollout = run.declarations.get(urn)?.fleet;
+    if (!rollout?.maxSurge) return undefined;
     const { rentals } = await run.stack.atStart();
     const token = run.entries.get(urn)?.previous?.token;
     const own =
@@ -168,7 +168,7 @@ export class Rollouts {
     return members.reduce((sum, member) => sum + Math.max(this.liveIn(member).length - 1, 0), 0);
   }
 
-  private showProgress({ fleetUrn, count }: Rollout, members: Member[]): void {
+  private showProgress({ urn: fleetUrn, size: count }: Membership, members: Member[]): void {
     if (!this.rolling.has(fleetUrn)) return;
     const done = members.filter(({ isDone }) => isDone).length;
     const text = `rolling: ${done} of ${Math.min(count, members.length)} done, ${this.surgeOf(members)} under way`;

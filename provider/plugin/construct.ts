@@ -35,7 +35,7 @@ export async function construct(
     stack: [request.getOrganization(), request.getProject(), request.getStack()].join("/"),
     isUpdate: !request.getDryrun(),
     options,
-    rollout: maxSurge ? { fleetUrn: urn, count: members.length, maxSurge } : undefined,
+    fleet: type === FLEET_TYPE ? { urn, size: members.length, maxSurge } : undefined,
     refusal: hasPlainKey(request) ? KEY_IN_PLAIN_TEXT : undefined,
   };
   // The entries must come back to this process, which has their declarations.

@@ -60,7 +60,7 @@ export async function create(run: Run, { urn, inputs: properties }: CreateReques
   const wanted = { urn, properties, inputs: knownInputs(properties), claim };
   const obtained = await attempt(obtain(run, wanted));
   // An unanswered POST may have made a GPU, so its place in a rollout stays taken.
-  if (obtained instanceof PartialCreateError && run.declarations.get(urn)?.rollout)
+  if (obtained instanceof PartialCreateError && run.declarations.get(urn)?.fleet?.maxSurge)
     run.stopRenting(`The rollout has halted. ${problemOf(obtained)}`);
   else if (obtained instanceof PendraError) await run.rollouts.follow(urn);
   if (obtained instanceof PartialCreateError && (run.unanswered.get(urn)?.retries ?? 0) >= MOST_RETRIES) {
@@ -111,7 +111,7 @@ async function obtain(run: Run, wanted: Wanted): Promise<Obtained> {
   if (inputs.adoptId)
     return { rental: await findAdoptable(run.connection, inputs.adoptId, inputs), isNew: false };
 
-  if (run.declarations.get(urn)?.rollout) await settleBeforeRolling(run, urn);
+  if (run.declarations.get(urn)?.fleet?.maxSurge) await settleBeforeRolling(run, urn);
   await run.rollouts.makeRoom(urn);
   return run.queue.inTurn(run.reporter(urn), async () => {
     const result = await attempt(order(run, wanted));

@@ -117,7 +117,7 @@ export class ModelEngine {
           isLast: index === program.length - 1,
           laterAdoptions: program.slice(index + 1).flatMap(({ args }) => args.adoptId ?? []),
           options: { deleteBeforeReplace },
-          rollout,
+          fleet: rollout,
         };
         const how = { declaration, retries, isSkipped: name === skipped, isReplaced: name === replaced };
         life.steps += 2;
@@ -216,7 +216,7 @@ export class ModelEngine {
       ...pending,
       ...(result.entry ?? result),
       service: gpu.service,
-      parent: gpu.rollout?.fleetUrn,
+      parent: gpu.rollout?.urn,
     };
     if (entry.type === READINESS_TYPE)
       Object.assign(entry, { rentalUrn: urn(gpu.name), hasDependency: true });

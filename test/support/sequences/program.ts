@@ -80,7 +80,7 @@ export class Program {
   }
 
   private rollFleet() {
-    const rollout = { fleetUrn: "fleet", count: FLEET_SIZE, maxSurge: this.maxSurge };
+    const rollout = { urn: "fleet", size: FLEET_SIZE, maxSurge: this.maxSurge };
     const generation = ++this.counter;
     this.fleet = Array.from({ length: FLEET_SIZE }, (_, index) => ({
       name: `fleet-${index}`,
