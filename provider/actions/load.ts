@@ -1,0 +1,147 @@
+import * as endpoints from "../api/endpoints";
+import { hasStatus } from "../api/errors";
+import { LOG_PAGE_SIZE, pages } from "../api/paging";
+import type { InflightRequest, UsageLog } from "../api/schemas/usage";
+import type { Worker } from "../api/schemas/workers";
+import { MINUTE, parseTime, SECOND } from "../base/clock";
+import { attempt, PendraError } from "../base/errors";
+import { includesId } from "../base/ids";
+import { boundsAt, type Scale } from "../component/scale";
+import type { Connection } from "../core/connection";
+import { explainSize, type FleetLoad, LOOK_BACK_MS, type Sizing, withinBounds } from "../rules/sizing";
+
+export interface ScaledFleet {
+  scale: Scale;
+  /** The models that it has or is to have. */
+  models: string[];
+  /** Left out for a new fleet. One that has shrunk to 0 isn't new. */
+  current?: { size: number; workerIds: string[] };
+}
+
+/** Unless the load was measured, the size is the current one, brought within the bounds. */
+export type SizeDecision =
+  | ({ kind: "measured" } & Sizing & Pick<FleetLoad, "slots" | "running" | "waiting">)
+  | ({ kind: "fixed" | "doubt" | "forbidden" } & Omit<Sizing, "load">);
+
+/** With the workers and the requests in flight, that leaves three of a decision's 30 requests for retries. */
+export const MOST_LOG_PAGES = 25;
+/** What Pendra's documentation shows, for when no worker can say. */
+const USUAL_SLOTS = 4;
+
+/** The whole organisation's. */
+interface Usage {
+  now: number;
+  workers: Worker[];
+  inflight: InflightRequest[];
+  /** Newest first. */
+  log: UsageLog[];
+  spanMs: number;
+}
+
+const readings = new WeakMap<Connection, { askedAt: number; usage: Promise<Usage | PendraError> }>();
+
+/** How large a fleet should be now, and why. Bounds that leave no choice need no reading, unless `always` is set. */
+export async function decideSize(
+  connection: Connection,
+  fleet: ScaledFleet,
+  { always = false } = {},
+): Promise<SizeDecision> {
+  const bounds = boundsAt(fleet.scale, connection.client.serverNow());
+  const isFixed = bounds.min === bounds.max;
+  const fixed = { kind: "fixed", ...withinBounds(bounds, 0, "the bounds leave no choice") } as const;
+  if (isFixed && !always) return fixed;
+
+  const usage = await sharedUsage(connection);
+  const seen = usage instanceof PendraError ? usage : loadOf(fleet, usage);
+  if (seen instanceof PendraError) {
+    const why = `the size is held, since the load can't be seen. ${seen.message}`;
+    const kind = hasStatus(seen, 403) ? "forbidden" : "doubt";
+    return isFixed ? fixed : { kind, ...withinBounds(bounds, fleet.current?.size ?? 0, why) };
+  }
+  const { slots, running, waiting, spanMs } = seen;
+  return { kind: "measured", ...explainSize(fleet.scale, seen, spanMs), slots, running, waiting };
+}
+
+function sharedUsage(connection: Connection): Promise<Usage | PendraError> {
+  const askedAt = connection.clock.now();
+  const last = readings.get(connection);
+  if (last && askedAt - last.askedAt < MINUTE) return last.usage;
+  const usage = attempt(readUsage(connection));
+  readings.set(connection, { askedAt, usage });
+  return usage;
+}
+
+async function readUsage(connection: Connection): Promise<Usage> {
+  const { client } = connection;
+  const [workers, inflight] = await Promise.all([
+    connection.workers.readWithRetries(SECOND),
+    connection.inflight.readWithRetries(SECOND),
+  ]);
+  if (workers instanceof PendraError) throw workers;
+  if (inflight instanceof PendraError) throw inflight;
+
+  const usage: Usage = { now: client.serverNow(), workers, inflight, log: [], spanMs: LOOK_BACK_MS };
+  const ageOf = (row?: UsageLog): number => usage.now - parseTime(row?.createdAt);
+  let count = 0;
+  for await (const rows of pages(client, endpoints.usageLogs, LOG_PAGE_SIZE)) {
+    usage.log.push(...rows.filter((row) => !(ageOf(row) > LOOK_BACK_MS)));
+    if (ageOf(rows.at(-1)) > LOOK_BACK_MS) break;
+    if (++count === MOST_LOG_PAGES) return { ...usage, spanMs: ageOf(usage.log.findLast(ageOf)) };
+  }
+  return usage;
+}
+
+/** The part of the organisation's usage that is this fleet's, or why it can't be told. */
+function loadOf(
+  { models, current }: ScaledFleet,
+  usage: Usage,
+): (FleetLoad & Pick<Usage, "spanMs">) | PendraError {
+  const { now, spanMs, log } = usage;
+  const modelsOf = (worker: Worker): string[] => worker.models?.flatMap(({ id }) => id ?? []) ?? [];
+  const connected = usage.workers.filter(({ status }) => status !== "offline");
+  const own = connected.filter((worker) =>
+    current
+      ? includesId(current.workerIds, worker.workerId)
+      : modelsOf(worker).some((id) => includesId(models, id)),
+  );
+  const outside = new Set(
+    current && connected.filter((worker) => !own.includes(worker)).map((w) => w.workerId),
+  );
+  // A worker may spell a model's id in another way than its order did.
+  const ids = [...new Set([...models, ...(current ? own.flatMap(modelsOf) : [])])];
+  const counts = ({ model, workerId }: UsageLog | InflightRequest): boolean =>
+    includesId(ids, model) && !outside.has(workerId ?? "");
+
+  // A request that failed may have no model or duration.
+  const isReadable = ({ createdAt, model, requestDurationMs, statusCode }: UsageLog): boolean =>
+    parseTime(createdAt) > 0 && ((statusCode ?? 0) >= 400 || (!!model && (requestDurationMs ?? -1) >= 0));
+  const relevant = log.filter((row) => !row.model || counts(row));
+  const readable = relevant.filter(isReadable);
+  if (readable.length < 0.9 * relevant.length)
+    return new PendraError("Over a tenth of the usage log's rows lack a readable time, model or duration.");
+  if (!(spanMs >= 10 * SECOND))
+    return new PendraError(`${MOST_LOG_PAGES} pages of the usage log cover under 10 seconds.`);
+  if (current?.size && own.length === 0)
+    return new PendraError(
+      "None of the fleet's workers is connected, so its requests may be going unlogged.",
+    );
+
+  const slots = own.flatMap(({ maxConcurrent }) =>
+    maxConcurrent && maxConcurrent >= 1 ? maxConcurrent : [],
+  );
+  return {
+    now,
+    spanMs,
+    size: current?.size ?? 0,
+    slots: slots.length > 0 ? Math.min(...slots) : USUAL_SLOTS,
+    running: usage.inflight.filter(counts).length,
+    waiting: own.reduce((sum, { queueDepth }) => sum + Math.max(queueDepth ?? 0, 0), 0),
+    requests: readable
+      .filter(counts)
+      .map((row) => ({
+        finishedAt: parseTime(row.createdAt),
+        durationMs: Math.max(row.requestDurationMs ?? 0, 0),
+      }))
+      .reverse(),
+  };
+}

@@ -1,0 +1,157 @@
+import { Cron } from "croner";
+import { z } from "zod";
+import { MINUTE } from "../base/clock";
+import { messageOf, PendraError } from "../base/errors";
+import { quote } from "../base/text";
+import { describeMistakes, listOf, numeric, parseArguments, text } from "../base/validation";
+
+// This file loads zod, so a file that every program loads may import only its types.
+
+/** How a fleet follows its load. Each `up` sizes it afresh, so run one every five minutes. */
+export interface Scale {
+  /** The fewest members, from 0 to 500. A fleet at 0 shows no load, so 0 needs a window that raises it. */
+  min: number;
+  /** The most members, up to 500. */
+  max: number;
+  /**
+   * The share of the GPUs' slots to fill at the expected load, above 0 and up to 1.
+   *
+   * @default enough headroom for 99% of requests to wait under 10 seconds
+   * @example 0.6
+   */
+  targetUtilisation?: number;
+  /** Times that have other bounds. The first window that matches applies. */
+  schedule?: ScaleWindow[];
+}
+
+/** A time at which a fleet has other bounds. A bound that it sets wins over both of the fleet's. */
+export interface ScaleWindow {
+  /**
+   * A cron expression that matches every minute of the window, so its first field is usually `*`.
+   *
+   * @example "* 7-18 * * MON-FRI"
+   */
+  during: string;
+  /** The time zone of `during`, such as `"Europe/London"` or `"UTC"`. */
+  timeZone: string;
+  /** The fewest members during the window. By default, the fleet's. */
+  min?: number;
+  /** The most members during the window. By default, the fleet's. */
+  max?: number;
+}
+
+export interface Bounds {
+  min: number;
+  max: number;
+  /** The window that they come from, if any. */
+  window?: ScaleWindow;
+}
+
+const bound = numeric("a whole number from 0 to 500", (n) => Number.isInteger(n) && n >= 0 && n <= 500);
+const scaleSchema = z.object({
+  min: bound,
+  max: bound,
+  targetUtilisation: numeric("a number above 0 and up to 1", (share) => share > 0 && share <= 1).optional(),
+  schedule: listOf(z.unknown()).optional(),
+});
+const windowSchema = z.object({
+  during: text,
+  // Abbreviations are refused, since Node.js takes BST for Bangladesh and EST for a zone with no summer time.
+  timeZone: text.refine(
+    (zone) => /\/|^utc$/i.test(zone) && !failureOf("* * * * *", zone),
+    'must name a time zone, such as "Europe/London" or "UTC"',
+  ),
+  min: bound.optional(),
+  max: bound.optional(),
+});
+
+/** Checks a scale as a user gave it. The result is plain data, which parses to itself. */
+export function parseScale(given: unknown): Scale {
+  const { schedule, ...scale } = parseFields("scale", scaleSchema, given);
+  const windows = schedule?.map((item, index) => {
+    const path = `scale.schedule[${index}]`;
+    const window = parseFields(path, windowSchema, item);
+    const failure = failureOf(window.during, window.timeZone);
+    if (failure) {
+      throw new PendraError(
+        `In ${path}, during must be a cron expression such as "* 7-18 * * MON-FRI", not ${quote(window.during)}: ${failure}.`,
+      );
+    }
+    if ((window.min ?? window.max) === undefined) throw new PendraError(`In ${path}, set min, max or both.`);
+    return window;
+  });
+  if (scale.min === 0 && !windows?.some(({ min }) => min)) {
+    throw new PendraError(
+      "In scale, min is 0 and no window raises it. A fleet with no GPU shows no load, so it would never grow. " +
+        "Set min to 1, or add a window with a higher min to schedule.",
+    );
+  }
+  return { ...scale, ...(windows && { schedule: windows }) };
+}
+
+function parseFields<Schema extends z.ZodObject>(
+  path: string,
+  schema: Schema,
+  given: unknown,
+): z.infer<Schema> {
+  if (typeof given !== "object" || given === null || Array.isArray(given))
+    throw new PendraError(`${path} must be an object with ${Object.keys(schema.shape).join(", ")}.`);
+  const { values, mistakes } = parseArguments(schema, given);
+  if (!values) throw new PendraError(`In ${path}, ${describeMistakes(mistakes)}`);
+  const { min = 0, max = Infinity } = values as Partial<Bounds>;
+  if (min > max) throw new PendraError(`In ${path}, min (${min}) is above max (${max}).`);
+  return values;
+}
+
+const cronOf = (during: string, timezone: string): Cron => new Cron(during, { timezone, mode: "5-part" });
+
+function failureOf(during: string, timeZone: string): string | undefined {
+  try {
+    const cron = cronOf(during, timeZone);
+    return cron.nextRun(new Date(0)) && !cron.getOnce() ? undefined : "it matches no minute of any year";
+  } catch (error) {
+    return messageOf(error).replace(/^CronPattern: |\.$/g, "");
+  }
+}
+
+function boundsOf(scale: Scale, window?: ScaleWindow): Bounds {
+  if (!window) return { min: scale.min, max: scale.max };
+  const { min = Math.min(scale.min, window.max ?? Infinity), max = Math.max(scale.max, min) } = window;
+  return { min, max, window };
+}
+
+function boundsReader(scale: Scale): (time: number) => Bounds {
+  const crons = scale.schedule?.map(({ during, timeZone }) => cronOf(during, timeZone)) ?? [];
+  return (time) => {
+    const minute = new Date(Math.floor(time / MINUTE) * MINUTE);
+    return boundsOf(scale, scale.schedule?.[crons.findIndex((cron) => cron.match(minute))]);
+  };
+}
+
+export function boundsAt(scale: Scale, now: number): Bounds {
+  return boundsReader(scale)(now);
+}
+
+/** The most members that the fleet can have at any time. */
+export function highestMax(scale: Scale): number {
+  return Math.max(scale.max, ...(scale.schedule ?? []).map((window) => boundsOf(scale, window).max));
+}
+
+const WEEK_MINUTES = 7 * 24 * 60;
+
+/**
+ * The hours of an average month, of 730, for which each pair of bounds holds, the highest pair first. Each minute
+ * of the week is tried once, in one of the 52 weeks of a fixed year, so the answer is quick and never changes.
+ */
+export function hoursByBounds(scale: Scale): { min: number; max: number; hours: number }[] {
+  const boundsAt = boundsReader(scale);
+  const pairs = new Map<string, { min: number; max: number; hours: number }>();
+  for (let minute = 0; minute < WEEK_MINUTES; minute++) {
+    const { min, max } = boundsAt(Date.UTC(2025, 0, 1, 0, (minute % 52) * WEEK_MINUTES + minute));
+    const hours = (pairs.get(`${min} ${max}`)?.hours ?? 0) + 730 / WEEK_MINUTES;
+    pairs.set(`${min} ${max}`, { min, max, hours });
+  }
+  return [...pairs.values()]
+    .map((pair) => ({ ...pair, hours: Math.round(pair.hours * 100) / 100 }))
+    .sort((a, b) => b.max - a.max || b.min - a.min);
+}
