@@ -1,3 +1,5 @@
+export { sizeFleet } from "../rules/sizing";
+export type { FleetLoad } from "../rules/sizing";
 export { pendraMocks } from "./mocks";
 export type { PendraMocks, PendraMocksOptions } from "./mocks";
 export type { Fault, Received, SimulatedPendra } from "./simulator/pendra";
@@ -5,5 +7,6 @@ export type { Boot, WorkerStatus } from "./simulator/rental";
 export { startSimulator } from "./simulator/server";
 export type { Simulator, SimulatorOptions } from "./simulator/server";
 export type { CatalogueEntry, ModelEntry } from "./simulator/stock";
+export type { Traffic } from "./simulator/traffic";
 export { SIMULATOR_KEY } from "./simulator/world";
 export type { Key, LedgerEntry, Permission } from "./simulator/world";

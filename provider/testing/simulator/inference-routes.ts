@@ -34,7 +34,9 @@ function chooseWorker({ world, organisation, pinnedWorkerId }: Call, model: stri
   if (holders.length === 0) throw new Refusal(404, `No connected worker serves the model ${model}`);
   const able = holders.filter(({ workerStatus }) => workerStatus !== "unhealthy");
   const mayBeAny = pinnedWorkerId === undefined || world.reroutePinned;
-  const worker = able.find(({ workerId }) => workerId === pinnedWorkerId) ?? (mayBeAny ? able[0] : undefined);
+  const find = (id?: string): SimulatedRental | undefined => able.find(({ workerId }) => workerId === id);
+  const worker =
+    find(pinnedWorkerId) ?? (mayBeAny && find(world.leastBusy(able.map(({ workerId }) => workerId))));
   if (worker) return worker;
   throw mayBeAny || holders.some(({ workerId }) => workerId === pinnedWorkerId)
     ? new Refusal(503, `No healthy worker can take a request for ${model}`)

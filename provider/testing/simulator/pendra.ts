@@ -85,6 +85,7 @@ export class SimulatedPendra extends World {
   }
 
   answer(request: Request): Reply {
+    this.catchUp();
     const [path, ...search] = request.url.split("?");
     const line = `${request.method} ${path}`;
     const { route, pattern } = ROUTES.find(({ pattern }) => pattern.test(line)) ?? {};

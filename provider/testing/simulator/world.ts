@@ -9,6 +9,7 @@ import {
   type WorkerStatus,
 } from "./rental";
 import { type CatalogueEntry, defaultCatalogue, defaultModels, type ModelEntry } from "./stock";
+import { type Traffic, TrafficPlayer } from "./traffic";
 
 export type Permission = "gpu_rental" | "usage:read" | "workers:read";
 
@@ -48,6 +49,8 @@ export interface WorldOptions {
   forgetWorkersAfterMs?: number;
   /** Sends a request to another worker when the one that it is pinned to can't serve. By default it is refused. */
   reroutePinned?: boolean;
+  /** How many requests a worker runs at once. The default is 4. */
+  slots?: number;
   /** The clock, for tests in virtual time. */
   now?: () => number;
 }
@@ -121,13 +124,15 @@ export class World {
   listLagMs = 0;
   forgetWorkersAfterMs = 3_600_000;
   reroutePinned = false;
+  slots = 4;
   now: () => number = Date.now;
 
   /** Plain data, so that it can be saved and put back. */
   readonly records: RentalRecord[] = [];
   /** Finished inference requests, oldest first. */
-  readonly usage: LoggedRequest[] = [];
+  usage: LoggedRequest[] = [];
   readonly inflight = new Set<InflightRequest>();
+  private readonly players = new Map<string, TrafficPlayer>();
   readonly lastPostAt = new Map<string, number>();
   private readonly nextBoots: Partial<Boot>[] = [];
 
@@ -182,10 +187,41 @@ export class World {
     for (const record of this.records) record.releasedAt ??= this.now();
   }
 
-  /** Moves Pendra's clock, and with it every boot and bill. */
+  /** Moves Pendra's clock, and with it every boot, bill and request. */
   advance(ms: number): void {
     const { now } = this;
     this.now = () => now() + ms;
+    this.catchUp();
+  }
+
+  /** Sends requests from now on, in place of the model's earlier traffic. `speed` doesn't hurry them: `advance` does. */
+  playTraffic(traffic: Traffic): TrafficPlayer["counts"] {
+    const { model = DEFAULT_MODEL } = traffic;
+    this.catchUp();
+    const player = this.players.get(model) ?? new TrafficPlayer(this, model);
+    player.play(traffic);
+    this.players.set(model, player);
+    return player.counts;
+  }
+
+  /** Plays the traffic up to now. The models take turns, since they share the slots and the log. */
+  catchUp(): void {
+    const [players, until] = [[...this.players.values()], this.now() - 1000];
+    while (players.some(({ time }) => time <= until))
+      for (const player of players) if (player.time <= until) player.playOneSecond();
+  }
+
+  activeTasks(workerId: string): number {
+    return [...this.inflight].filter((request) => request.workerId === workerId).length;
+  }
+
+  queueDepth(workerId: string): number {
+    return [...this.players.values()].reduce((sum, player) => sum + player.queuedFor(workerId), 0);
+  }
+
+  leastBusy(workerIds: string[]): string | undefined {
+    const tasks = workerIds.map((id) => this.activeTasks(id));
+    return workerIds[tasks.indexOf(Math.min(...tasks))];
   }
 
   /** Makes a rental with no request, as someone in the console would. Returns its id. */
@@ -240,12 +276,15 @@ export class World {
     workerId: string,
     model: string = this.recordOfWorker(workerId)?.models[0] ?? DEFAULT_MODEL,
     requestType: string = "chat",
-  ): (outcome?: "cancelled") => void {
-    const request = { taskId: randomUUID(), workerId, model, requestType, startedAt: this.now() };
+    startedAt: number = this.now(),
+  ): (outcome?: "cancelled", finishedAt?: number) => void {
+    const request = { taskId: randomUUID(), workerId, model, requestType, startedAt };
     this.inflight.add(request);
-    return (outcome) => {
+    return (outcome, finishedAt = this.now()) => {
       if (!this.inflight.delete(request)) return;
       this.logRequests(workerId, 1, model, {
+        created_at: timestamp(finishedAt),
+        request_duration_ms: Math.round(finishedAt - startedAt),
         request_type: requestType,
         ...(outcome === "cancelled" && { status_code: 499, error_message: "Client disconnected" }),
       });
