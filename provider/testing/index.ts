@@ -2,6 +2,7 @@ export { sizeFleet } from "../rules/sizing";
 export type { FleetLoad } from "../rules/sizing";
 export { pendraMocks } from "./mocks";
 export type { PendraMocks, PendraMocksOptions } from "./mocks";
+export { type ProgramResult, runProgram } from "./run-program";
 export type { Fault, Received, SimulatedPendra } from "./simulator/pendra";
 export type { Boot, WorkerStatus } from "./simulator/rental";
 export { startSimulator } from "./simulator/server";

@@ -75,7 +75,7 @@ test("the tests in the testing guide pass", () => {
   const { project, files } = projectWith(blocks("docs/testing.md", "ts"));
   const output = execFileSync(
     process.execPath,
-    ["--import", "tsx", "--test", "--test-reporter", "tap", ...files],
+    ["node_modules/tsx/dist/cli.mjs", "--test", "--test-reporter", "tap", ...files],
     { cwd: project.folder, encoding: "utf8" },
   );
   expect(output).toContain("# pass 2");
