@@ -1,4 +1,4 @@
-# Fails when a GPU was stopped outside Pulumi, or one is billing that no stack holds. It stops nothing: such a
+# Fails when a GPU has stopped or can't serve, or one is billing that no stack holds. It stops nothing: such a
 # rental may be a person's, or in a stack that this token can't read, so find its owner first.
 name: Drift and orphans
 on:
@@ -20,7 +20,10 @@ jobs:
         with: { node-version: 22, cache: npm }
       - uses: pulumi/actions@v7 # With no command, it only installs Pulumi.
       - run: npm ci
-      - run: pulumi preview --stack prod --expect-no-changes
+      # `pulumi preview --expect-no-changes` would also fail whenever the load gives a scaled fleet a new size.
+      - name: Look for drift
+        run: |
+          npx --no -- pulumi-pendra status --stack prod
       # Pendra lists the whole organisation's rentals, so the stacks of every project are read.
       - name: Look for orphans
         if: ${{ !cancelled() }}

@@ -10,7 +10,7 @@ concurrency:
   group: gpu-${{ github.event.number }}
   cancel-in-progress: false
 env:
-  STACK: pr-${{ github.event.number }}
+  STACK: your-organisation/pr-${{ github.event.number }}
 
 jobs:
   test:

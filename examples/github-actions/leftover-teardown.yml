@@ -8,6 +8,7 @@ on:
 permissions:
   contents: read
 env:
+  ORGANISATION: your-organisation # As in gpu-per-pull-request.yml. A token may reach the stacks of several.
   PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
 
 jobs:
@@ -18,14 +19,17 @@ jobs:
     steps:
       - uses: actions/checkout@v7
       - uses: pulumi/actions@v7 # With no command, it only installs Pulumi.
-      - name: List this project's pull request stacks that have had no update for two hours
+      - name: List this project's pull request stacks whose last update began over two hours ago
         id: find
         shell: bash
         run: |
-          numbers=$(pulumi stack ls --json | jq -c '[.[]
-            | select((.lastUpdate // "") < (now - 7200 | todate))
-            | .name | capture("(^|/)pr-(?<number>[0-9]+)$").number]')
-          echo "numbers=$numbers" >> "$GITHUB_OUTPUT"
+          names=$(pulumi stack ls --organization "$ORGANISATION" --json | jq -r '.[].name | select(test("(^|/)pr-[0-9]+$"))')
+          for name in $names; do
+            # The list gives no time for a stack that is updating, or whose update was killed, but the history does.
+            pulumi stack history --stack "$name" --page-size 1 --json | jq --arg name "$name" '.[0] // empty
+              | select(.startTime < (now - 7200 | todate)) | $name | capture("(?<n>[0-9]+)$").n'
+          done > stale.json
+          echo "numbers=$(jq -cs . stale.json)" >> "$GITHUB_OUTPUT"
 
   teardown:
     needs: find
@@ -41,14 +45,14 @@ jobs:
       cancel-in-progress: false
     env:
       PENDRA_API_KEY: ${{ secrets.PENDRA_API_KEY }}
-      STACK: pr-${{ matrix.number }}
+      NUMBER: ${{ matrix.number }}
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-node@v7
         with: { node-version: 22, cache: npm }
       - uses: pulumi/actions@v7
       - run: npm ci
-      - run: pulumi stack select --create "$STACK"
+      - run: pulumi stack select --create "$ORGANISATION/pr-$NUMBER"
       - run: pulumi cancel --yes || true # Releases the lock of a run that was killed, if there is one.
       # recover stops any rental that such a run lost. If it fails, the other GPUs must still stop, but the stack
       # is kept, because it holds the only proof of whose the lost rental is.

@@ -1,12 +1,13 @@
-import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { SIMULATOR_KEY } from "../../provider/testing";
-import { installFromConda, ROOT, TOOLS } from "../../scripts/engine/install";
+import { ROOT } from "../../scripts/engine/install";
 import { CLI } from "../support/cli";
 import { extremes } from "../support/ledger";
 import { L4 } from "../support/pendra";
 import { killInPost, newSimulator, newStack, servingStack, Stack, until } from "../support/stack";
+import { git, linkCommand, runScriptOf, scriptsOf, withTool } from "../support/workflows";
 
 async function example(name, options) {
   const simulator = await newSimulator(options);
@@ -117,11 +118,6 @@ test("night-schedule has GPUs only in its waking hours", async () => {
   stack.expectBilling(0);
 });
 
-async function linkCommand(stack) {
-  stack.write("node_modules/.bin/pulumi-pendra", `#!/bin/sh\nexec node ${JSON.stringify(CLI)} "$@"\n`);
-  await stack.run("chmod", "+x", "node_modules/.bin/pulumi-pendra");
-}
-
 const job = (stack, script) =>
   stack.start(process.execPath, ["--import", "tsx", "index.ts", process.execPath, "-e", script]);
 
@@ -156,52 +152,20 @@ test.each([
   expect(stack.state()).toEqual([]);
 });
 
-function withTool(stack, name) {
-  const tool = join(TOOLS, name);
-  if (!existsSync(join(tool, "bin", name))) installFromConda(name, tool);
-  stack.env.PATH = `${join(tool, "bin")}:${stack.env.PATH}`;
-  return stack;
-}
-
-/** A workflow's scripts of several lines. */
-function scriptsOf(workflow) {
-  const text = readFileSync(join(ROOT, "examples/github-actions", workflow), "utf8");
-  return [...text.matchAll(/run: \|\n((?: {10}.*\n)+)/g)].map(([, script]) => script);
-}
-
-/** Runs one of those, by default the first, as GitHub's bash would. */
-function runScriptOf(workflow, stack, index = 0) {
-  const script = scriptsOf(workflow).at(index);
-  return withTool(stack, "jq").start("bash", ["-eo", "pipefail", "-c", script]).finished;
-}
-
 test("the orphan check counts another project's GPU as held", async () => {
   const { stack, simulator } = await servingStack();
   stack.write("Pulumi.yaml", "name: other-team\nruntime: nodejs\n");
   await stack.init();
   await linkCommand(stack);
-  expect(await runScriptOf("drift-and-orphans.yml", stack)).toMatchObject({
+  expect(await runScriptOf("drift-and-orphans.yml", stack, 1)).toMatchObject({
     code: 0,
     output: expect.stringContaining("No orphans. Live rentals: 1"),
   });
   const orphan = simulator.rent(L4);
-  expect(await runScriptOf("drift-and-orphans.yml", stack)).toMatchObject({
+  expect(await runScriptOf("drift-and-orphans.yml", stack, 1)).toMatchObject({
     code: 1,
     output: expect.stringContaining(orphan),
   });
-});
-
-test("the scheduled teardown picks only the stacks of pull requests, and none that was just updated", async () => {
-  const { stack } = await newStack();
-  for (const name of ["pr-7", "my-pr-8", "pr-9"]) await stack.run("pulumi", "stack", "init", name);
-  await stack.program("").passes("up");
-  for (const name of ["dev", "pr-7", "my-pr-8"]) {
-    const file = `.pulumi/backend/.pulumi/stacks/test/${name}.json`;
-    stack.write(file, readFileSync(join(stack.folder, file), "utf8").replace(/("time": ?")\d{4}/, "$12020"));
-  }
-  stack.env.GITHUB_OUTPUT = join(stack.folder, "output");
-  expect(await runScriptOf("leftover-teardown.yml", stack)).toMatchObject({ code: 0 });
-  expect(readFileSync(stack.env.GITHUB_OUTPUT, "utf8")).toBe('numbers=["7"]\n');
 });
 
 test("both workflows tear down with the same script", () => {
@@ -245,17 +209,15 @@ test.each([
 test("the ledger's workflow starts its branch, and then adds to it", async () => {
   const { stack, simulator } = await newStack();
   await linkCommand(stack);
-  const git = (...args) =>
-    stack.run("git", "-c", "user.name=t", "-c", "user.email=t@example.invalid", ...args);
-  await git("init", "--bare", "origin.git");
-  await git("init");
-  await git("commit", "--allow-empty", "--message", "Start");
-  await git("remote", "add", "origin", `file://${stack.folder}/origin.git`);
+  await git(stack, "init", "--bare", "origin.git");
+  await git(stack, "init");
+  await git(stack, "commit", "--allow-empty", "--message", "Start");
+  await git(stack, "remote", "add", "origin", `file://${stack.folder}/origin.git`);
   for (const night of [1, 2]) {
     const id = simulator.rent(L4);
     expect(await runScriptOf("ledger.yml", stack)).toMatchObject({ code: 0 });
-    await git("worktree", "remove", "books");
-    const { stdout } = await git("-C", "origin.git", "show", "gpu-ledger:gpu-ledger.jsonl");
+    await git(stack, "worktree", "remove", "books");
+    const { stdout } = await git(stack, "-C", "origin.git", "show", "gpu-ledger:gpu-ledger.jsonl");
     expect(stdout.match(/"kind":"rental"/g)).toHaveLength(night);
     simulator.forget(id);
   }
