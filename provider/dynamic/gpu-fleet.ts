@@ -2,12 +2,12 @@ import type { Placement } from "../api/schemas/compute";
 import { originOf } from "../api/settings";
 import { fleetPrice, type FleetValues, planFleet } from "../component/fleet";
 import { FLEET_TYPE } from "../component/names";
-import { markAsTransparent } from "./applied-options";
+import { markAsTransparent } from "./entry/applied-options";
 import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
-import { markAsRolling } from "./declaration";
+import { markAsRolling } from "./entry/declaration";
 import { plainErrors } from "./internals";
-import { refuseUnsafeOptions } from "./options";
+import { refuseUnsafeOptions } from "./entry/options";
 import { RentedGpu } from "./rented-gpu";
 import * as pulumi from "./sdk";
 

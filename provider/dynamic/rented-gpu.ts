@@ -3,11 +3,11 @@ import { originOf } from "../api/settings";
 import { READINESS_TYPE, RENTAL_TYPE } from "../component/names";
 import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
-import { declare, urnFor } from "./declaration";
-import { forwarder } from "./forwarder";
-import { awaitTurn } from "./gate";
+import { declare, urnFor } from "./entry/declaration";
+import { forwarder } from "./host/forwarder";
+import { awaitTurn } from "./entry/turn";
 import { shortenStackTraces } from "./internals";
-import { readinessOptions, refuseUnsafeOptions, rentalOptions } from "./options";
+import { readinessOptions, refuseUnsafeOptions, rentalOptions } from "./entry/options";
 import * as pulumi from "./sdk";
 
 const OUTPUTS = [

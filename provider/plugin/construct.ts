@@ -4,11 +4,11 @@ import type { Declaration } from "../component/declaration";
 import { FLEET_TYPE, GPU_TYPE } from "../component/names";
 import { type Properties, wrapSecret } from "../component/values";
 import type { ProviderConfig } from "./config";
-import type { Declarations } from "./declarations";
+import type { Declarations } from "./children/declarations";
 import { fleetOutputs, planMembers } from "./fleet";
-import { registerGpu } from "./gpu";
-import { Monitor, registration } from "./monitor";
-import { applyComponentOptions, entryOptions } from "./options";
+import { registerGpu } from "./children/register";
+import { Monitor, registration } from "./protocol/monitor";
+import { applyComponentOptions, entryOptions } from "./children/options";
 import { fromStruct, messages, toStruct } from "./protocol";
 
 /** Declares a `RentedGpu` or a `GpuFleet`, and answers when each of its GPUs serves. */

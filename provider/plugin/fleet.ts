@@ -7,8 +7,8 @@ import {
   planFleet,
 } from "../component/fleet";
 import { containsSecret, type Properties, UNKNOWN, unwrapSecrets, wrapSecret } from "../component/values";
-import type { Gpu } from "./gpu";
-import { derive } from "./values";
+import type { Gpu } from "./children/register";
+import { derive } from "./protocol/values";
 
 export function planMembers(name: string, inputs: Properties, options: FleetOptions): FleetPlan {
   const { count, maxSurge, next } = inputs;

@@ -3,7 +3,7 @@ import type * as Grpc from "@grpc/grpc-js";
 import { ResourceProviderService } from "@pulumi/pulumi/proto/provider_grpc_pb";
 import { connectToEngine } from "../engine/connection";
 import { Shutdown } from "../engine/shutdown";
-import { statusOf } from "./errors";
+import { statusOf } from "./protocol/errors";
 import { CHANNEL_OPTIONS, grpc } from "./protocol";
 import { providerMethods } from "./service";
 

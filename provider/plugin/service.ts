@@ -5,8 +5,8 @@ import { parseUrn, PLUGIN_RENTAL_TYPE } from "../component/names";
 import type { Engine } from "../engine/connection";
 import type { Shutdown } from "../engine/shutdown";
 import { checkConfig, diffConfig, type ProviderConfig, readConfig } from "./config";
-import { Declarations } from "./declarations";
-import type { EntryMethods } from "./entries";
+import { Declarations } from "./children/declarations";
+import type { EntryMethods } from "./entry/methods";
 import { messages, requireFromSdk } from "./protocol";
 import { schema, schemaText } from "./schema";
 
@@ -27,7 +27,7 @@ export function providerMethods(
   const onEntries = <T>(call: (entries: EntryMethods) => Promise<T>, rents: boolean = false): Promise<T> =>
     shutdown.during(
       async () => {
-        entries ??= import("./entries").then(
+        entries ??= import("./entry/methods").then(
           ({ EntryMethods }) => new EntryMethods(engine, shutdown.signal, config, declarations),
         );
         return call(await entries).finally(() => engine.flush());

@@ -10,7 +10,7 @@ import {
 } from "@pulumi/pulumi/proto/provider_pb";
 import { Struct } from "google-protobuf/google/protobuf/struct_pb";
 import { expect, onTestFinished, test } from "vitest";
-import { forwarder } from "../../provider/dynamic/forwarder";
+import { forwarder } from "../../provider/dynamic/host/forwarder";
 import { DELETE, L4, POST } from "../support/pendra";
 import { newSimulator, Stack, until, urnOf } from "../support/stack";
 

@@ -1,4 +1,4 @@
-import type { EntryKind } from "../component/names";
+import type { EntryKind } from "../../component/names";
 
 /** What a forwarder calls the entry that it speaks for. These names are in every stack's state. */
 export const FORWARDED_KINDS = { RentedGpu: "rental", Readiness: "wait" } as const satisfies Record<

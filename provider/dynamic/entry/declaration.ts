@@ -1,10 +1,10 @@
-import { chooseKey, fingerprint } from "../api/settings";
-import type { Declaration } from "../component/declaration";
-import type { Membership } from "../component/fleet";
+import { chooseKey, fingerprint } from "../../api/settings";
+import type { Declaration } from "../../component/declaration";
+import type { Membership } from "../../component/fleet";
 import { entryOptions, observeAppliedOptions, secretInputsOf } from "./applied-options";
-import { configKey } from "./config";
-import { currentStack, isMocked, sdkProblem } from "./internals";
-import * as pulumi from "./sdk";
+import { configKey } from "../config";
+import { currentStack, isMocked, sdkProblem } from "../internals";
+import * as pulumi from "../sdk";
 
 /** What a program passes as the input `__pendra`. A dynamic provider isn't told even the URN. */
 export type DeclarationInput = Declaration & { urn: string };

@@ -1,16 +1,16 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { PendraError } from "../base/errors";
-import type { Properties } from "../component/values";
-import { connectToEngine } from "../engine/connection";
-import { cliBackend } from "../engine/deployment";
-import { filePeers } from "../engine/peers";
-import { Shutdown } from "../engine/shutdown";
-import { type Operations, operationsOf, PartialCreateError } from "../lifecycle/operations";
-import type { ChangeRequest } from "../lifecycle/requests";
-import { Run } from "../lifecycle/run";
-import type { DeclarationInput } from "./declaration";
+import { PendraError } from "../../base/errors";
+import type { Properties } from "../../component/values";
+import { connectToEngine } from "../../engine/connection";
+import { cliBackend } from "../../engine/deployment";
+import { filePeers } from "../../engine/peers";
+import { Shutdown } from "../../engine/shutdown";
+import { type Operations, operationsOf, PartialCreateError } from "../../lifecycle/operations";
+import type { ChangeRequest } from "../../lifecycle/requests";
+import { Run } from "../../lifecycle/run";
+import type { DeclarationInput } from "../entry/declaration";
 import { FORWARDED_KINDS, type ForwardedKind } from "./forwarder";
-import { engineAddress, sdkProblem } from "./internals";
+import { engineAddress, sdkProblem } from "../internals";
 
 /** Pulumi's methods for a dynamic provider, in terms of ours. */
 const METHODS = {

@@ -1,15 +1,15 @@
 import { Alias } from "@pulumi/pulumi/proto/alias_pb";
 import { RegisterResourceRequest } from "@pulumi/pulumi/proto/resource_pb";
-import { originOf, readBaseUrl } from "../api/settings";
-import type { Declaration } from "../component/declaration";
-import { dynamicUrnOf, GPU_TYPE, PLUGIN_READINESS_TYPE, PLUGIN_RENTAL_TYPE } from "../component/names";
-import { type Properties, UNKNOWN, unwrapSecrets } from "../component/values";
+import { originOf, readBaseUrl } from "../../api/settings";
+import type { Declaration } from "../../component/declaration";
+import { dynamicUrnOf, GPU_TYPE, PLUGIN_READINESS_TYPE, PLUGIN_RENTAL_TYPE } from "../../component/names";
+import { type Properties, UNKNOWN, unwrapSecrets } from "../../component/values";
 import type { Declarations } from "./declarations";
-import { type Monitor, registration } from "./monitor";
+import { type Monitor, registration } from "../protocol/monitor";
 import { applyReadinessOptions, applyRentalOptions } from "./options";
-import { type messages, toStruct } from "./protocol";
-import { schema } from "./schema";
-import { derive } from "./values";
+import { type messages, toStruct } from "../protocol";
+import { schema } from "../schema";
+import { derive } from "../protocol/values";
 
 const OUTPUTS = Object.keys(schema.resources[GPU_TYPE]?.properties ?? {});
 

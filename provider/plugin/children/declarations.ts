@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
-import { MINUTE } from "../base/clock";
-import type { Declaration } from "../component/declaration";
-import type { EntryKind } from "../component/names";
+import { MINUTE } from "../../base/clock";
+import type { Declaration } from "../../component/declaration";
+import type { EntryKind } from "../../component/names";
 
 const LAPSE_MS = MINUTE;
 

@@ -1,7 +1,7 @@
 import { RegisterResourceRequest } from "@pulumi/pulumi/proto/resource_pb";
-import type { EntryOptions } from "../component/declaration";
-import { GPU_TYPE, PLUGIN_RENTAL_TYPE } from "../component/names";
-import type { messages } from "./protocol";
+import type { EntryOptions } from "../../component/declaration";
+import { GPU_TYPE, PLUGIN_RENTAL_TYPE } from "../../component/names";
+import type { messages } from "../protocol";
 
 // Most resource options do nothing on a component, so each goes to the entry on which it has its usual effect.
 

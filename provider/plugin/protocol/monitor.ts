@@ -6,9 +6,9 @@ import {
   type RegisterResourceResponse,
   Result,
 } from "@pulumi/pulumi/proto/resource_pb";
-import { PendraError } from "../base/errors";
-import type { Properties } from "../component/values";
-import { CHANNEL_OPTIONS, fromStruct, grpc, toStruct } from "./protocol";
+import { PendraError } from "../../base/errors";
+import type { Properties } from "../../component/values";
+import { CHANNEL_OPTIONS, fromStruct, grpc, toStruct } from "./index";
 
 export interface Registered {
   urn: string;

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import type { EntryOptions } from "../component/declaration";
-import { kindOf } from "../component/names";
-import { containsSecret } from "../component/values";
+import type { EntryOptions } from "../../component/declaration";
+import { kindOf } from "../../component/names";
+import { containsSecret } from "../../component/values";
 import type { DeclarationInput } from "./declaration";
-import { currentStack, mayHaveTransforms, transformsRegistered } from "./internals";
-import * as pulumi from "./sdk";
+import { currentStack, mayHaveTransforms, transformsRegistered } from "../internals";
+import * as pulumi from "../sdk";
 
 // The options that count are those that the engine ends up with, after inheritance and after every transform.
 // Only a stack transform that runs last can see those.

@@ -1,8 +1,8 @@
 import type * as Grpc from "@grpc/grpc-js";
 import type * as AnyMessages from "google-protobuf/google/protobuf/any_pb";
-import { PendraError } from "../base/errors";
-import type { EntryResult } from "../lifecycle/requests";
-import { grpc, messages, requireFromSdk, toStruct } from "./protocol";
+import { PendraError } from "../../base/errors";
+import type { EntryResult } from "../../lifecycle/requests";
+import { grpc, messages, requireFromSdk, toStruct } from "./index";
 
 /** A create that failed, and whose entry the engine must save all the same. */
 export class InitFailedError extends PendraError {

@@ -1,4 +1,4 @@
-import * as pulumi from "./sdk";
+import * as pulumi from "../sdk";
 
 const REFUSED = {
   import: "dynamic providers can't import. Use the adoptId input to take over a running rental",

@@ -1,9 +1,9 @@
 import pLimit from "p-limit";
-import { readRentIntervalMs } from "../api/settings";
-import { MINUTE, SECOND } from "../base/clock";
+import { readRentIntervalMs } from "../../api/settings";
+import { MINUTE, SECOND } from "../../base/clock";
 import { stackName } from "./declaration";
-import { childrenOf, currentStack, engineSlots, hasTerminated, isMocked } from "./internals";
-import * as pulumi from "./sdk";
+import { childrenOf, currentStack, engineSlots, hasTerminated, isMocked } from "../internals";
+import * as pulumi from "../sdk";
 
 /**
  * Hands the engine a stack's entries a few at a time. The engine can't take back a create that it has begun,
@@ -81,8 +81,8 @@ function currentGates(): { rentals: Gate; waits: Gate } {
 /** The engine records a create as pending just before it calls the provider. */
 async function isBeingCreated(stack: string, urn: string, since: number): Promise<boolean> {
   const [{ cliBackend }, { claimOf }] = await Promise.all([
-    import("../engine/deployment"),
-    import("../state/claims"),
+    import("../../engine/deployment"),
+    import("../../state/claims"),
   ]);
   const deployment = await cliBackend.exportStack(stack).catch(() => undefined);
   return (deployment?.pendingCreates ?? []).some(

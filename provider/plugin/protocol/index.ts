@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type * as Grpc from "@grpc/grpc-js";
 import type * as StructMessages from "google-protobuf/google/protobuf/struct_pb";
-import type { Properties } from "../component/values";
+import type { Properties } from "../../component/values";
 
 export * as messages from "@pulumi/pulumi/proto/provider_pb";
 

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Properties } from "../component/values";
-import type { DiffResult } from "../lifecycle/requests";
-import { INPUTS } from "../state/input-table";
-import { messages } from "./protocol";
+import type { Properties } from "../../component/values";
+import type { DiffResult } from "../../lifecycle/requests";
+import { INPUTS } from "../../state/input-table";
+import { messages } from "../protocol";
 
 const { DIFF_NONE, DIFF_SOME } = messages.DiffResponse.DiffChanges;
 const { ADD, ADD_REPLACE, DELETE, DELETE_REPLACE, UPDATE, UPDATE_REPLACE } = messages.PropertyDiff.Kind;

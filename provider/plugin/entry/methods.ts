@@ -1,17 +1,17 @@
-import { PendraError } from "../base/errors";
-import { kindOf, parseUrn } from "../component/names";
-import { containsSecret, type Properties, unwrapSecrets, wrapSecret } from "../component/values";
-import type { Engine } from "../engine/connection";
-import { cliBackend } from "../engine/deployment";
-import { filePeers } from "../engine/peers";
-import { type Operations, operationsOf, PartialCreateError } from "../lifecycle/operations";
-import type { ChangeRequest } from "../lifecycle/requests";
-import { Run } from "../lifecycle/run";
-import type { ProviderConfig } from "./config";
-import type { Declarations } from "./declarations";
+import { PendraError } from "../../base/errors";
+import { kindOf, parseUrn } from "../../component/names";
+import { containsSecret, type Properties, unwrapSecrets, wrapSecret } from "../../component/values";
+import type { Engine } from "../../engine/connection";
+import { cliBackend } from "../../engine/deployment";
+import { filePeers } from "../../engine/peers";
+import { type Operations, operationsOf, PartialCreateError } from "../../lifecycle/operations";
+import type { ChangeRequest } from "../../lifecycle/requests";
+import { Run } from "../../lifecycle/run";
+import type { ProviderConfig } from "../config";
+import type { Declarations } from "../children/declarations";
 import { diffResponse } from "./diff";
-import { InitFailedError } from "./errors";
-import { fromStruct, messages, toStruct } from "./protocol";
+import { InitFailedError } from "../protocol/errors";
+import { fromStruct, messages, toStruct } from "../protocol";
 
 const NOT_A_RESOURCE =
   "Declare a pendra:RentedGpu or a pendra:GpuFleet, and give the provider to that. Their entries can't be " +
