@@ -22,9 +22,9 @@ export interface Declaration {
   options?: EntryOptions;
   /** The names of the inputs that are secret. */
   secretInputs?: string[];
-  /** For a member of a fleet. */
+  /** The fleet that the GPU is a member of. */
   fleet?: Membership;
-  /** Of the key that the program saw. */
+  /** The fingerprint of the API key that the program saw. */
   keyFingerprint?: string;
   /** The program has declared no GPU that the engine has yet to be given. */
   isLast?: boolean;

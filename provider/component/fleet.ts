@@ -7,7 +7,7 @@ const LARGEST_FLEET = 500;
 
 /** What a member's entry is told of its fleet. */
 export interface Membership {
-  /** The fleet's. */
+  /** The fleet's own URN. */
   urn: string;
   /** How many members the program declares. */
   size: number;

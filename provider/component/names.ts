@@ -40,6 +40,16 @@ export function isSameEntry(a: string, b: string): boolean {
   return dynamicUrnOf(a) === dynamicUrnOf(b);
 }
 
+/**
+ * The way to name a GPU or a fleet in `--target`, `--exclude` and `--replace`, quoted for a shell. Given any URN
+ * of a GPU, it matches both entries and the plugin's component. Given a fleet's, it matches the members too.
+ */
+export function patternFor(urn: string): string {
+  const { type, name } = parseUrn(urn);
+  const pattern = `**pendra:**::${name}${type === FLEET_TYPE ? "*" : ""}`;
+  return `'${pattern.replaceAll("'", "'\\''")}'`;
+}
+
 export function parseUrn(urn: string): { stack: string; project: string; type: string; name: string } {
   const [stack = "", project = "", types = "", ...name] = urn.replace("urn:pulumi:", "").split("::");
   return { stack, project, type: types.replace(/.*\$/, ""), name: name.join("::") };

@@ -14,6 +14,7 @@ export function containsUnknown(value: unknown): boolean {
 
 const SIGNATURE_KEY = "4dabf18193072939515e22adb298388d";
 const SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270";
+const OUTPUT_SIGNATURE = "d0e6a833031e9bbcd3f4e8bde6ca49a4";
 
 const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null;
@@ -27,6 +28,16 @@ export function containsSecret(value: unknown): boolean {
     isObject(value) &&
     (value[SIGNATURE_KEY] === SECRET_SIGNATURE || Object.values(value).some(containsSecret))
   );
+}
+
+/** The value itself if all of it is known and none of it is secret, and otherwise `UNKNOWN`. */
+export function plainOrUnknown(value: unknown): unknown {
+  const plain: unknown = JSON.parse(JSON.stringify(value), (_, part: unknown) => {
+    if (!isObject(part) || !(SIGNATURE_KEY in part)) return part;
+    const isPlainOutput = part[SIGNATURE_KEY] === OUTPUT_SIGNATURE && !part.secret && "value" in part;
+    return isPlainOutput ? part.value : UNKNOWN;
+  });
+  return containsUnknown(plain) ? UNKNOWN : plain;
 }
 
 /** The value with every secret in it unwrapped. */

@@ -2,27 +2,15 @@ import type { Placement } from "../api/schemas/compute";
 import { originOf } from "../api/settings";
 import { fleetPrice, type FleetValues, planFleet } from "../component/fleet";
 import { FLEET_TYPE } from "../component/names";
+import { optionsFor, optionsForMembers } from "../component/options";
 import { markAsTransparent } from "./entry/applied-options";
 import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
-import { markAsRolling } from "./entry/declaration";
+import { markAsFleet } from "./entry/declaration";
 import { plainErrors } from "./internals";
 import { refuseUnsafeOptions } from "./entry/options";
 import { RentedGpu } from "./rented-gpu";
 import * as pulumi from "./sdk";
-
-/** Options that do nothing on a component. The members inherit the others from it. */
-const MEMBER_OPTIONS = [
-  "additionalSecretOutputs",
-  "customTimeouts",
-  "deleteBeforeReplace",
-  "hideDiffs",
-  "ignoreChanges",
-  "replacementTrigger",
-  "replaceOnChanges",
-  "replaceWith",
-  "retainOnDelete",
-];
 
 /** The inputs of a `GpuFleet`: those of each `RentedGpu`, and how many. A `name` gets each member's index added. */
 export interface GpuFleetArgs extends Omit<RentedGpuArgs, "adoptId"> {
@@ -88,15 +76,11 @@ export class GpuFleet extends pulumi.ComponentResource {
   constructor(name: string, args: GpuFleetArgs, opts: GpuFleetOptions = {}) {
     refuseUnsafeOptions(name, opts);
     const { members, maxSurge } = plainErrors(() => planFleet(name, { ...args }, opts, OUTPUT_VALUES));
-    const pick = (forMembers: boolean): pulumi.ResourceOptions =>
-      Object.fromEntries(
-        Object.entries(opts).filter(([option]) => MEMBER_OPTIONS.includes(option) === forMembers),
-      );
-    super(FLEET_TYPE, name, {}, pick(false));
+    super(FLEET_TYPE, name, {}, optionsFor("component", opts));
     markAsTransparent(this, opts.parent);
 
-    const memberOpts = { ...pick(true), parent: this };
-    markAsRolling(this, { size: members.length, maxSurge });
+    const memberOpts = { ...optionsForMembers(opts), parent: this };
+    markAsFleet(this, { size: members.length, maxSurge });
     this.members = members.map(
       ({ name, inputs }) => new RentedGpu(name, inputs as RentedGpuArgs, memberOpts),
     );

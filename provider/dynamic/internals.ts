@@ -50,17 +50,23 @@ function runOptions(): Fields {
   return options;
 }
 
+/** In a program, the engine's address. */
+export function engineOfProgram(): string {
+  expectShape("where it keeps the engine's address", "engineAddr" in runOptions());
+  return String(runOptions().engineAddr);
+}
+
 /** Whether the engine has stopped taking resources. */
 export function hasTerminated(stack: Fields): boolean {
   expectShape("the store's `terminated`", typeof stack.terminated === "boolean");
   return stack.terminated === true;
 }
 
-/** How many operations the engine runs at once. The SDK keeps it in one place for inline programs, another for the rest. */
+/** How many operations the engine runs at once, or 0. The SDK keeps it in one place for inline programs, another for the rest. */
 export function engineSlots(): number {
   const slots = Number(runOptions().parallel ?? process.env.PULUMI_NODEJS_PARALLEL);
   expectShape("where it keeps --parallel", isMocked() || !pulumi.hasMonitor() || !Number.isNaN(slots));
-  return slots > 0 ? slots : Infinity;
+  return slots || 0;
 }
 
 export function isMocked(): boolean {
@@ -94,9 +100,18 @@ export function mayHaveTransforms(resource: pulumi.Resource): boolean {
   expectShape("a resource's transformations", Array.isArray(legacy));
   const siblings = fieldsOf(parent).__childResources;
   expectShape("a component's children", !parent || (siblings instanceof Set && siblings.has(resource)));
-  // The SDK starts its callback server for the first transform or hook, and keeps it in the store.
-  expectShape("getCallbacks()", String(fieldsOf(settings).getCallbacks).includes(".callbacks"));
-  return (Array.isArray(legacy) && legacy.length > 0) || currentStack().callbacks !== undefined;
+  return (Array.isArray(legacy) && legacy.length > 0) || mayHaveCallbacks();
+}
+
+/** The SDK starts its callback server for the first transform or hook, and keeps it in the store. */
+function mayHaveCallbacks(): boolean {
+  const store = currentStack();
+  if (store.callbacks !== undefined) return true;
+  // An SDK that kept it elsewhere wouldn't hand this one back, and may then have any number of transforms.
+  const standIn = (store.callbacks = {});
+  const found = call(settings, "getCallbacks");
+  store.callbacks = undefined;
+  return found !== standIn;
 }
 
 /** Settles when the engine has been given the stack transforms that the program has added so far. */

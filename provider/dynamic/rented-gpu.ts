@@ -3,11 +3,10 @@ import { originOf } from "../api/settings";
 import { READINESS_TYPE, RENTAL_TYPE } from "../component/names";
 import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
-import { declare, urnFor } from "./entry/declaration";
+import { type Constructed, declare, urnFor } from "./entry/declaration";
 import { forwarder } from "./host/forwarder";
-import { awaitTurn } from "./entry/turn";
 import { shortenStackTraces } from "./internals";
-import { readinessOptions, refuseUnsafeOptions, rentalOptions } from "./entry/options";
+import { optionsOfEntry, refuseUnsafeOptions } from "./entry/options";
 import * as pulumi from "./sdk";
 
 const OUTPUTS = [
@@ -55,9 +54,7 @@ function registerRental(
   args: RentedGpuArgs,
   opts: pulumi.CustomResourceOptions,
 ): { rental: Rental; urn: Promise<string> } {
-  const [constructed, setConstructed] = deferred<Rental>();
-  // The constructor checks the parent first.
-  const urn = constructed.then(() => urnFor(RENTAL_TYPE, name, opts));
+  const [constructed, setConstructed] = deferred<Constructed>();
   const rental = new Rental(
     RENTAL_TYPE,
     name,
@@ -65,15 +62,13 @@ function registerRental(
       ...seeds(["tierId"]),
       ...args,
       models: args.models ?? [],
-      __pendra: declare(urn, args, opts, {
-        constructed,
-        turn: (rental) => awaitTurn("rentals", { urn, inputs: args, opts }, () => rental.tierId),
-      }),
+      __pendra: declare("rental", args, opts, constructed),
       __provider: forwarder("RentedGpu"),
     },
-    rentalOptions(opts, RENTAL_TYPE),
+    optionsOfEntry("rental", RENTAL_TYPE, opts),
   );
-  setConstructed(rental);
+  const urn = urnFor(RENTAL_TYPE, name, opts);
+  setConstructed({ resource: rental, urn, result: rental.tierId });
   return { rental, urn };
 }
 
@@ -127,13 +122,12 @@ export class RentedGpu extends pulumi.CustomResource {
     refuseReservedInputs(name, { ...args });
     const inferenceUrl = baseUrl();
     let rentalUrn: Promise<string>;
-    const [constructed, setConstructed] = deferred<RentedGpu>();
+    const [constructed, setConstructed] = deferred<Constructed>();
     const restoreStackTraces = shortenStackTraces();
     try {
       const { rental, urn: registered } = registerRental(name, { ...args }, opts);
       rentalUrn = registered;
-      const urn = urnFor(READINESS_TYPE, name, opts);
-      const waitOpts = readinessOptions(opts, READINESS_TYPE);
+      const waitOpts = optionsOfEntry("wait", READINESS_TYPE, opts);
       super(
         READINESS_TYPE,
         name,
@@ -144,10 +138,7 @@ export class RentedGpu extends pulumi.CustomResource {
           tierId: rental.tierId,
           models: rental.models,
           inferenceUrl,
-          __pendra: declare(urn, {}, waitOpts, {
-            constructed,
-            turn: (gpu) => awaitTurn("waits", { urn, inputs: rental.id }, () => gpu.status),
-          }),
+          __pendra: declare("wait", { rentalId: rental.id }, waitOpts, constructed),
           __provider: forwarder("Readiness"),
         },
         waitOpts,
@@ -155,7 +146,7 @@ export class RentedGpu extends pulumi.CustomResource {
     } finally {
       restoreStackTraces();
     }
-    setConstructed(this);
+    setConstructed({ resource: this, urn: urnFor(READINESS_TYPE, name, opts), result: this.status });
     // These are worked out here, so that they follow a new address or a rename, which update no entry.
     this.inferenceUrl = this.inferenceUrl.apply(() => inferenceUrl);
     this.apiOrigin = this.inferenceUrl.apply(originOf);

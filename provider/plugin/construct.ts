@@ -2,13 +2,14 @@ import { KEY, KEY_IN_PLAIN_TEXT } from "../api/settings";
 import { PendraError } from "../base/errors";
 import type { Declaration } from "../component/declaration";
 import { FLEET_TYPE, GPU_TYPE } from "../component/names";
+import { optionsFor } from "../component/options";
 import { type Properties, wrapSecret } from "../component/values";
 import type { ProviderConfig } from "./config";
 import type { Declarations } from "./children/declarations";
 import { fleetOutputs, planMembers } from "./fleet";
 import { registerGpu } from "./children/register";
 import { Monitor, registration } from "./protocol/monitor";
-import { applyComponentOptions, entryOptions } from "./children/options";
+import { applyOptions, readOptions } from "./children/options";
 import { fromStruct, messages, toStruct } from "./protocol";
 
 /** Declares a `RentedGpu` or a `GpuFleet`, and answers when each of its GPUs serves. */
@@ -19,29 +20,33 @@ export async function construct(
 ): Promise<messages.ConstructResponse> {
   const [type, name, inputs] = [request.getType(), request.getName(), fromStruct(request.getInputs())];
   if (type !== GPU_TYPE && type !== FLEET_TYPE) throw new PendraError(`Pendra has no resource ${type}.`);
-  const options = entryOptions(request);
+  const options = readOptions(request);
   const { members, maxSurge } =
     type === FLEET_TYPE
-      ? planMembers(name, inputs, { ...options, replaceWith: request.getReplaceWithList() })
+      ? planMembers(name, inputs, options)
       : { members: [{ name, inputs }], maxSurge: undefined };
-  declarations.expectGpus(members.length, request.getParallel());
+  const lined = members.map((member) => ({ ...member, place: declarations.joinGate("rental", request) }));
 
   const monitor = new Monitor(request.getMonitorendpoint());
-  const component = registration(type, name, request.getParent());
-  applyComponentOptions(component, request);
+  // A hook runs around each GPU's own steps, so the component must not run it too.
+  const component = applyOptions(
+    registration(type, name, request.getParent()),
+    optionsFor("component", { ...options, hooks: undefined }),
+  );
   const { urn } = await monitor.register(component);
 
   const declaration: Declaration = {
     stack: [request.getOrganization(), request.getProject(), request.getStack()].join("/"),
     isUpdate: !request.getDryrun(),
-    options,
     fleet: type === FLEET_TYPE ? { urn, size: members.length, maxSurge } : undefined,
     refusal: hasPlainKey(request) ? KEY_IN_PLAIN_TEXT : undefined,
   };
   // The entries must come back to this process, which has their declarations.
   const provider = config.reference ?? request.getProvidersMap().get("pendra") ?? "";
-  const parent = { urn, request, provider, monitor, declarations, declaration };
-  const gpus = await Promise.all(members.map(({ name, inputs }) => registerGpu(parent, name, inputs)));
+  const parent = { urn, request, options, provider, monitor, declarations, declaration };
+  const gpus = await Promise.all(
+    lined.map(({ name, inputs, place }) => registerGpu(parent, name, inputs, place)),
+  );
 
   const outputs = withSecrets(
     type === FLEET_TYPE ? fleetOutputs(gpus) : { ...gpus[0]?.outputs },
@@ -51,7 +56,9 @@ export async function construct(
   monitor.close();
 
   const response = new messages.ConstructResponse().setUrn(urn).setState(toStruct(outputs));
-  const waits = new messages.ConstructResponse.PropertyDependencies().setUrnsList(gpus.map(({ urn }) => urn));
+  const waits = new messages.ConstructResponse.PropertyDependencies().setUrnsList(
+    gpus.map(({ waitUrn }) => waitUrn),
+  );
   for (const output of Object.keys(outputs)) response.getStatedependenciesMap().set(output, waits);
   return response;
 }

@@ -7,7 +7,7 @@ import {
   planFleet,
 } from "../component/fleet";
 import { containsSecret, type Properties, UNKNOWN, unwrapSecrets, wrapSecret } from "../component/values";
-import type { Gpu } from "./children/register";
+import type { RegisteredGpu } from "./children/register";
 import { derive } from "./protocol/values";
 
 export function planMembers(name: string, inputs: Properties, options: FleetOptions): FleetPlan {
@@ -30,7 +30,7 @@ function readNext(next: unknown): unknown {
   };
 }
 
-export function fleetOutputs(gpus: Gpu[]): Properties {
+export function fleetOutputs(gpus: RegisteredGpu[]): Properties {
   const members = gpus.map(({ outputs }) => outputs);
   const inferenceUrl = derive(
     members.map(({ inferenceUrl }) => inferenceUrl),

@@ -1,25 +1,25 @@
 // The provider plugin's process. Pulumi starts it with the engine's address, and reads its port from the output.
 import type * as Grpc from "@grpc/grpc-js";
 import { ResourceProviderService } from "@pulumi/pulumi/proto/provider_grpc_pb";
-import { connectToEngine } from "../engine/connection";
-import { Shutdown } from "../engine/shutdown";
+import { ProviderProcess } from "../lifecycle/process";
 import { statusOf } from "./protocol/errors";
 import { CHANNEL_OPTIONS, grpc } from "./protocol";
 import { providerMethods } from "./service";
 
 function serve(engineAddress: string): void {
-  const engine = connectToEngine(engineAddress);
-  const handlers = Object.entries(providerMethods(engine, new Shutdown(engine))).map(([name, method]) => {
-    const handler: Grpc.handleUnaryCall<unknown, unknown> = ({ request }, reply) => {
-      Promise.resolve(request as never)
-        .then(method)
-        .then(
-          (response) => reply(null, response),
-          (error: unknown) => reply(statusOf(error)),
-        );
-    };
-    return [name, handler] as const;
-  });
+  const handlers = Object.entries(providerMethods(new ProviderProcess(engineAddress))).map(
+    ([name, method]) => {
+      const handler: Grpc.handleUnaryCall<unknown, unknown> = ({ request }, reply) => {
+        Promise.resolve(request as never)
+          .then(method)
+          .then(
+            (response) => reply(null, response),
+            (error: unknown) => reply(statusOf(error)),
+          );
+      };
+      return [name, handler] as const;
+    },
+  );
 
   const server = new grpc.Server(CHANNEL_OPTIONS);
   server.addService(ResourceProviderService, Object.fromEntries(handlers));

@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { POST } from "../support/pendra";
-import { newStack, READINESS, RENTAL, servingStack } from "../support/stack";
+import { newStack, READINESS, RENTAL, servingStack, until } from "../support/stack";
 
 const WITH_TIMEOUT = `({ props, opts }) => ({ props, opts: { ...opts, customTimeouts: { create: "1s" } } })`;
 
@@ -47,6 +48,19 @@ test("a dependency that a transform adds holds the stack up only until the turn 
     )
     .passes("up");
   expect(simulator.billing().map(({ name }) => name.split("-")[2])).toEqual(["second", "first"]);
+});
+
+test("a turn doesn't lapse while the provider is at work on its GPU", async () => {
+  // By the program's interval a turn lapses after 15 s, and by the provider's the second GPU is queued for longer.
+  const { stack } = await newStack({ rentIntervalSeconds: 600 });
+  stack.program(`
+    process.env.PENDRA_RENT_INTERVAL_SECONDS = "0";
+    new pendra.GpuFleet("fleet", { ...GPU, count: 3 });`);
+  const up = stack.begin("up");
+  await until(() => /rent queue/.test(up.output));
+  await sleep(17_000);
+  expect(stack.pendingCreates()).toHaveLength(1);
+  up.killAll();
 });
 
 test("replacementTrigger on a fleet replaces each member", async () => {

@@ -71,7 +71,7 @@ test.each([
   expect(() => new pendra.GpuFleet("fleet", { ...L4, ...args }, opts)).toThrow(message);
 });
 
-test.each(["import", "id", "deletedWith"])("the option %s is refused", (option) => {
+test.each(["import", "id"])("the option %s is refused", (option) => {
   expect(() => new pendra.RentedGpu("gpu", L4, { [option]: "x" })).toThrow(`can't take the ${option} option`);
 });
 

@@ -1,25 +1,31 @@
 import { isDeepStrictEqual } from "node:util";
-import type { EntryOptions } from "../../component/declaration";
 import { kindOf } from "../../component/names";
-import { containsSecret } from "../../component/values";
-import type { DeclarationInput } from "./declaration";
+import { entryOptions } from "../../component/options";
+import { containsSecret, UNKNOWN } from "../../component/values";
+import type { DeclarationInput } from "../host/channel";
 import { currentStack, mayHaveTransforms, transformsRegistered } from "../internals";
 import * as pulumi from "../sdk";
 
 // The options that count are those that the engine ends up with, after inheritance and after every transform.
 // Only a stack transform that runs last can see those.
 
-export function entryOptions(opts: pulumi.CustomResourceOptions): EntryOptions {
-  const options: EntryOptions = {
-    createTimeout: opts.customTimeouts?.create,
-    deleteBeforeReplace: opts.deleteBeforeReplace,
-    deletedWith: opts.deletedWith !== undefined,
-    retainOnDelete: opts.retainOnDelete,
-    replaceOnChanges: opts.replaceOnChanges,
-    additionalSecretOutputs: opts.additionalSecretOutputs,
-  };
-  const isSet = (value: unknown): boolean => (Array.isArray(value) ? value.length > 0 : Boolean(value));
-  return Object.fromEntries(Object.entries(options).filter(([, value]) => isSet(value)));
+export async function declaredOptions(
+  opts: pulumi.CustomResourceOptions,
+): Promise<Pick<DeclarationInput, "options" | "trigger">> {
+  const { replacementTrigger, ...options } = entryOptions({
+    ...opts,
+    replacementTrigger: opts.replacementTrigger && (await reveal(opts.replacementTrigger)),
+  });
+  return { options, trigger: JSON.stringify(replacementTrigger ?? null) };
+}
+
+/** An input's value, or `UNKNOWN` if it is secret, unknown or has failed. */
+async function reveal(input: unknown): Promise<unknown> {
+  let value: unknown = UNKNOWN;
+  const isSecret = await pulumi
+    .isSecret(pulumi.output([input]).apply(([known]) => (value = known)))
+    .catch(() => true);
+  return isSecret ? UNKNOWN : value;
 }
 
 export async function secretInputsOf(inputs: object): Promise<string[]> {
@@ -71,9 +77,10 @@ async function recordAppliedOptions({
     (name) => !pulumi.Output.isInstance(props[name]) && containsSecret(props[name]),
   );
   const madeSecret = [...marked, ...(await secretInputsOf(props))];
+  const deletedWith = opts.deletedWith ?? declared.options?.deletedWith;
   const applied = {
     ...declared,
-    options: entryOptions(opts),
+    ...(await declaredOptions({ ...opts, deletedWith } as pulumi.CustomResourceOptions)),
     secretInputs: [...new Set([...(declared.secretInputs ?? []), ...madeSecret])],
   };
   if (isDeepStrictEqual(applied, declared)) return undefined;

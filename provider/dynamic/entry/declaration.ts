@@ -1,76 +1,67 @@
 import { chooseKey, fingerprint } from "../../api/settings";
-import type { Declaration } from "../../component/declaration";
 import type { Membership } from "../../component/fleet";
-import { entryOptions, observeAppliedOptions, secretInputsOf } from "./applied-options";
+import type { EntryKind } from "../../component/names";
 import { configKey } from "../config";
-import { currentStack, isMocked, sdkProblem } from "../internals";
+import type { DeclarationInput } from "../host/channel";
+import { isMocked, sdkProblem } from "../internals";
 import * as pulumi from "../sdk";
+import { declaredOptions, observeAppliedOptions, secretInputsOf } from "./applied-options";
+import { awaitTurn, joinGate } from "./turn";
 
-/** What a program passes as the input `__pendra`. A dynamic provider isn't told even the URN. */
-export type DeclarationInput = Declaration & { urn: string };
-
-interface Entry<T> {
-  /** Resolves when the resource's constructor has returned, and never if it throws. */
-  constructed: Promise<T>;
-  turn(resource: T): Promise<{ isLast: boolean }>;
+/** An entry whose constructor has returned. */
+export interface Constructed {
+  resource: pulumi.Resource;
+  urn: Promise<string>;
+  /** An output that settles when the engine has dealt with the entry. */
+  result: pulumi.Output<unknown>;
 }
 
-const rolling = new WeakMap<pulumi.Resource, Omit<Membership, "urn">>();
+const fleets = new WeakMap<pulumi.Resource, Omit<Membership, "urn">>();
 
-/** Tells the members of a fleet that has `maxSurge` how to roll. */
-export function markAsRolling(fleet: pulumi.Resource, rollout: Omit<Membership, "urn">): void {
-  rolling.set(fleet, rollout);
+/** Makes each GPU that is declared under this component a member of its fleet. */
+export function markAsFleet(component: pulumi.Resource, fleet: Omit<Membership, "urn">): void {
+  fleets.set(component, fleet);
 }
 
-async function rolloutOf(parent: pulumi.Resource | undefined): Promise<Membership | undefined> {
-  const rollout = parent && rolling.get(parent);
-  return rollout && { ...rollout, urn: await new Promise<string>((resolve) => parent.urn.apply(resolve)) };
+async function membershipOf(parent: pulumi.Resource | undefined): Promise<Membership | undefined> {
+  const fleet = parent && fleets.get(parent);
+  return fleet && { ...fleet, urn: await new Promise<string>((resolve) => parent.urn.apply(resolve)) };
 }
 
-/** For each stack, the `adoptId`s of the GPUs that haven't had their turn, as far as they are known. */
-const adoptions = new WeakMap<object, Set<{ id?: string }>>();
-
-/** Notes a GPU's `adoptId`. The result is for its turn, and gives those of the GPUs behind it. */
-function noteAdoption({ adoptId }: { adoptId?: pulumi.Input<string> }): () => string[] {
-  const waiting = adoptions.get(currentStack()) ?? new Set();
-  adoptions.set(currentStack(), waiting);
-  const own: { id?: string } = {};
-  if (adoptId) {
-    waiting.add(own);
-    pulumi.output(adoptId).apply((id) => (own.id = String(id)));
-  }
-  return () => {
-    waiting.delete(own);
-    return [...waiting].flatMap(({ id }) => id ?? []);
-  };
-}
-
-/** What the provider needs to know of an entry, and the engine doesn't tell it. It resolves at the entry's turn. */
-export function declare<T extends pulumi.Resource>(
-  urn: Promise<string>,
-  inputs: object,
+/**
+ * What the provider needs to know of an entry, and the engine doesn't tell it. It resolves at the entry's turn.
+ * `constructed` never resolves if the constructor throws, and such an entry takes no place at the gate.
+ */
+export function declare(
+  kind: EntryKind,
+  inputs: pulumi.Inputs,
   opts: pulumi.CustomResourceOptions,
-  entry: Entry<T>,
+  constructed: Promise<Constructed>,
 ): Promise<DeclarationInput> {
   const isTest = isMocked();
-  // This throws for a key in plain text, so it comes before a turn that the entry would never use.
+  // A key in plain text throws here, from the constructor.
   const key = isTest ? undefined : chooseKey(process.env, configKey());
-  const laterAdoptions = noteAdoption(inputs);
   const isUpdate = !pulumi.isDryRun();
   const stack = isTest ? undefined : stackName();
 
-  const turn = entry.constructed.then((resource) => entry.turn(resource));
-  return Promise.all([urn, secretInputsOf(inputs), turn]).then(async ([urn, secretInputs, { isLast }]) => {
-    if (!isTest) await observeAppliedOptions(await entry.constructed, opts);
+  return constructed.then(async (entry) => {
+    const place = joinGate(kind, inputs.adoptId as pulumi.Input<string> | undefined);
+    const [urn, secretInputs, options, fleet] = await Promise.all([
+      entry.urn,
+      secretInputsOf(inputs),
+      declaredOptions(opts),
+      membershipOf(opts.parent),
+    ]);
+    await awaitTurn(place, { urn, inputs, opts, result: entry.result });
+    if (!isTest) await observeAppliedOptions(entry.resource, opts);
     return {
       urn,
       stack,
       isUpdate,
-      isLast,
-      laterAdoptions: laterAdoptions(),
       secretInputs,
-      options: entryOptions(opts),
-      fleet: await rolloutOf(opts.parent),
+      fleet,
+      ...options,
+      ...place.leave(),
       keyFingerprint: key && fingerprint(key),
       programFailed: !isTest && isUpdate && pulumi.hasErrors(),
       refusal: sdkProblem(),
@@ -78,7 +69,7 @@ export function declare<T extends pulumi.Resource>(
   });
 }
 
-export function stackName(): string {
+function stackName(): string {
   return [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()].join("/");
 }
 

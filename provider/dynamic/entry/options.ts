@@ -1,9 +1,10 @@
+import type { EntryKind } from "../../component/names";
+import { optionsFor } from "../../component/options";
 import * as pulumi from "../sdk";
 
 const REFUSED = {
   import: "dynamic providers can't import. Use the adoptId input to take over a running rental",
   id: "it would read the rental without managing it. Use getRental to read one, or adoptId to take it over",
-  deletedWith: "it would skip the stop, and leave the GPU billing",
 };
 
 export function refuseUnsafeOptions(name: string, opts: pulumi.CustomResourceOptions): void {
@@ -14,32 +15,12 @@ export function refuseUnsafeOptions(name: string, opts: pulumi.CustomResourceOpt
   }
 }
 
-/** The entry that owns the money takes the user's options, but for hooks that expect a GPU that serves. */
-export function rentalOptions(
-  opts: pulumi.CustomResourceOptions,
+export function optionsOfEntry(
+  kind: EntryKind,
   type: string,
-): pulumi.CustomResourceOptions {
-  return {
-    ...opts,
-    aliases: retype(opts.aliases, type),
-    hooks: opts.hooks && { ...opts.hooks, afterCreate: [] },
-  };
-}
-
-export function readinessOptions(
   opts: pulumi.CustomResourceOptions,
-  type: string,
 ): pulumi.CustomResourceOptions {
-  const { parent, provider, additionalSecretOutputs, hooks } = opts;
-  return {
-    parent,
-    provider,
-    additionalSecretOutputs,
-    aliases: retype(opts.aliases, type),
-    hooks: hooks?.afterCreate && { afterCreate: hooks.afterCreate },
-    // Protection belongs to the rental. Inherited from a parent, it would block replacing the wait.
-    protect: false,
-  };
+  return { ...optionsFor(kind, opts), aliases: retype(opts.aliases, type) };
 }
 
 /** An alias that names a type fits only one of the two entries, so each gets its own type put in. */

@@ -1,22 +1,22 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { PendraError } from "../../base/errors";
 import type { Properties } from "../../component/values";
-import { connectToEngine } from "../../engine/connection";
-import { cliBackend } from "../../engine/deployment";
-import { filePeers } from "../../engine/peers";
-import { Shutdown } from "../../engine/shutdown";
-import { type Operations, operationsOf, PartialCreateError } from "../../lifecycle/operations";
+import { type Operations, PartialCreateError } from "../../lifecycle/operations";
 import type { ChangeRequest } from "../../lifecycle/requests";
-import { Run } from "../../lifecycle/run";
-import type { DeclarationInput } from "../entry/declaration";
+import { ProviderProcess } from "../../lifecycle/process";
+import { checkedEntries, type DeclarationInput, readDeclaration } from "./channel";
 import { FORWARDED_KINDS, type ForwardedKind } from "./forwarder";
 import { engineAddress, sdkProblem } from "../internals";
+
+let checked: ReturnType<typeof checkedEntries> | undefined;
+let providerProcess: ProviderProcess | undefined;
 
 /** Pulumi's methods for a dynamic provider, in terms of ours. */
 const METHODS = {
   async check(operations: Operations, olds: Properties, given: Properties): Promise<dynamic.CheckResult> {
     const { __pendra, ...news } = given;
-    const { urn = urnOf(given), ...declared } = (__pendra ?? {}) as Partial<DeclarationInput>;
+    const { urn = urnOf(given), ...declared } = readDeclaration(__pendra);
+    if (declared.isUpdate) (checked ??= checkedEntries(engineAddress())).add(urn);
     const declaration = { ...declared, refusal: declared.refusal ?? sdkProblem() };
     const { inputs, failures } = await operations.check({ urn, olds, news, declaration });
     // The rest of the declaration stays out of the state, where it would make saved plans differ.
@@ -67,25 +67,6 @@ function change(id: string, outputs: Properties, inputs: Properties): ChangeRequ
   return { urn: urnOf(inputs), id, outputs, inputs };
 }
 
-let started: { run: Run; shutdown: Shutdown } | undefined;
-
-function start(configKey: string | undefined): { run: Run; shutdown: Shutdown } {
-  const engine = connectToEngine(engineAddress());
-  const shutdown = new Shutdown(engine);
-  const peers = filePeers(engine.address);
-  return {
-    shutdown,
-    run: new Run({
-      engine,
-      backend: cliBackend,
-      peers,
-      env: process.env,
-      configKey,
-      signal: shutdown.signal,
-    }),
-  };
-}
-
 /**
  * What the forwarders in a stack's state call: this one in state format 1, and `provider` in format 2. Their names
  * and arguments are therefore part of the state format. Programs have no use for them.
@@ -96,20 +77,16 @@ export function handle(
   args: unknown[],
   config?: dynamic.Config,
 ): Promise<unknown> {
-  const { run, shutdown } = (started ??= start(config?.get("pendra:apiKey")));
+  providerProcess ??= new ProviderProcess(engineAddress());
+  providerProcess.configKey ??= config?.get("pendra:apiKey");
   const call = METHODS[method] as (operations: Operations, ...args: unknown[]) => Promise<unknown>;
-  const answer = async (): Promise<unknown> => {
-    try {
-      return await call(operationsOf(run, FORWARDED_KINDS[kind]), ...args);
-    } catch (error) {
+  return providerProcess
+    .answer(FORWARDED_KINDS[kind], method, (operations) => call(operations, ...args))
+    .catch((error: unknown) => {
       // Pulumi's host prints `${error}: ${error.stack}`, which would say it all twice.
       if (error instanceof PendraError) error.toString = () => "pendra";
       throw error;
-    } finally {
-      await run.engine.flush();
-    }
-  };
-  return shutdown.during(answer, { rents: kind === "RentedGpu" && method === "create" });
+    });
 }
 
 export function provider(kind: ForwardedKind): dynamic.ResourceProvider {

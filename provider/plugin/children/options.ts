@@ -1,56 +1,60 @@
+import type { Alias } from "@pulumi/pulumi/proto/alias_pb";
 import { RegisterResourceRequest } from "@pulumi/pulumi/proto/resource_pb";
-import type { EntryOptions } from "../../component/declaration";
-import { GPU_TYPE, PLUGIN_RENTAL_TYPE } from "../../component/names";
-import type { messages } from "../protocol";
+import type { ResourceOptions } from "../../component/options";
+import { type messages, toValue } from "../protocol";
 
-// Most resource options do nothing on a component, so each goes to the entry on which it has its usual effect.
+// Translates resource options between the protocol's messages and the names that component/options.ts uses.
 
-type Component = messages.ConstructRequest;
 const { CustomTimeouts, ResourceHooksBinding } = RegisterResourceRequest;
 
+export interface PluginOptions extends ResourceOptions {
+  aliases?: Alias[];
+  dependsOn?: string[];
+  protect?: boolean;
+  ignoreChanges?: string[];
+  replaceWith?: string[];
+  /** `others` is the whole binding as the engine sent it. Its `afterCreate` is ignored. */
+  hooks?: { afterCreate?: string[]; others?: Uint8Array };
+}
+
 /** The engine has applied inheritance and transforms to the component before it asks for it. */
-export function entryOptions(component: Component): EntryOptions {
+export function readOptions(component: messages.ConstructRequest): PluginOptions {
+  const hooks = component.getResourceHooks();
   return {
-    createTimeout: component.getCustomtimeouts()?.getCreate() || undefined,
-    deleteBeforeReplace: component.getDeletebeforereplace(),
-    deletedWith: component.getDeletedwith() !== "",
-    retainOnDelete: component.getRetainondelete(),
-    replaceOnChanges: component.getReplaceonchangesList(),
+    aliases: component.getAliasesList(),
+    dependsOn: component.getDependenciesList(),
+    protect: component.hasProtect() ? component.getProtect() : undefined,
     additionalSecretOutputs: component.getAdditionalsecretoutputsList(),
+    customTimeouts: component.getCustomtimeouts()?.toObject(),
+    deleteBeforeReplace: component.getDeletebeforereplace(),
+    deletedWith: component.getDeletedwith(),
+    ignoreChanges: component.getIgnorechangesList(),
+    replacementTrigger: component.getReplacementTrigger()?.toJavaScript(),
+    replaceOnChanges: component.getReplaceonchangesList(),
+    replaceWith: component.getReplaceWithList(),
+    retainOnDelete: component.getRetainondelete(),
+    hooks: hooks && { afterCreate: hooks.getAfterCreateList(), others: hooks.serializeBinary() },
   };
 }
 
-export function applyComponentOptions(request: RegisterResourceRequest, component: Component): void {
-  request.setAliasesList(component.getAliasesList()).setDependenciesList(component.getDependenciesList());
-  if (component.hasProtect()) request.setProtect(Boolean(component.getProtect()));
-}
-
-/** The entry that owns the money takes the user's options, but for hooks that expect a GPU that serves. */
-export function applyRentalOptions(request: RegisterResourceRequest, component: Component): void {
-  request
-    .setDependenciesList(component.getDependenciesList())
-    .setProtect(Boolean(component.getProtect()))
-    .setRetainondelete(Boolean(component.getRetainondelete()))
-    .setDeletebeforereplace(Boolean(component.getDeletebeforereplace()))
-    .setIgnorechangesList(component.getIgnorechangesList())
-    .setReplaceWithList(component.getReplaceWithList().map(replaceable))
-    .setReplacementTrigger(component.getReplacementTrigger());
-
-  const timeouts = component.getCustomtimeouts();
-  if (timeouts) request.setCustomtimeouts(CustomTimeouts.deserializeBinary(timeouts.serializeBinary()));
-  const hooks = component.getResourceHooks();
-  if (hooks)
-    request.setHooks(ResourceHooksBinding.deserializeBinary(hooks.serializeBinary()).setAfterCreateList([]));
-}
-
-/** A component is never replaced, so to be replaced with a `RentedGpu` is to be replaced with its rental. */
-function replaceable(urn: string): string {
-  return urn.replace(`${GPU_TYPE}::`, () => `${GPU_TYPE}$${PLUGIN_RENTAL_TYPE}::`);
-}
-
-export function applyReadinessOptions(request: RegisterResourceRequest, component: Component): void {
-  // Protection belongs to the rental. Inherited from the component, it would block replacing the wait.
-  request.setProtect(false);
-  const hooks = component.getResourceHooks();
-  if (hooks) request.setHooks(new ResourceHooksBinding().setAfterCreateList(hooks.getAfterCreateList()));
+/** Leaves out `replaceOnChanges`, which the lifecycle applies, since only it knows what counts as a change. */
+export function applyOptions(
+  request: RegisterResourceRequest,
+  options: PluginOptions,
+): RegisterResourceRequest {
+  const { protect, retainOnDelete, customTimeouts, replacementTrigger, hooks } = options;
+  if (protect !== undefined) request.setProtect(protect);
+  if (retainOnDelete !== undefined) request.setRetainondelete(retainOnDelete);
+  if (customTimeouts?.create)
+    request.setCustomtimeouts(new CustomTimeouts().setCreate(customTimeouts.create));
+  if (replacementTrigger !== undefined) request.setReplacementTrigger(toValue(replacementTrigger));
+  const others = ResourceHooksBinding.deserializeBinary(hooks?.others ?? new Uint8Array());
+  return request
+    .setAliasesList(options.aliases ?? [])
+    .setDependenciesList(options.dependsOn ?? [])
+    .setAdditionalsecretoutputsList(options.additionalSecretOutputs ?? [])
+    .setDeletebeforereplace(Boolean(options.deleteBeforeReplace))
+    .setIgnorechangesList(options.ignoreChanges ?? [])
+    .setReplaceWithList(options.replaceWith ?? [])
+    .setHooks(others.setAfterCreateList(hooks?.afterCreate ?? []));
 }

@@ -2,11 +2,19 @@ import { Alias } from "@pulumi/pulumi/proto/alias_pb";
 import { RegisterResourceRequest } from "@pulumi/pulumi/proto/resource_pb";
 import { originOf, readBaseUrl } from "../../api/settings";
 import type { Declaration } from "../../component/declaration";
-import { dynamicUrnOf, GPU_TYPE, PLUGIN_READINESS_TYPE, PLUGIN_RENTAL_TYPE } from "../../component/names";
+import {
+  dynamicUrnOf,
+  type EntryKind,
+  GPU_TYPE,
+  PLUGIN_READINESS_TYPE,
+  PLUGIN_RENTAL_TYPE,
+} from "../../component/names";
 import { type Properties, UNKNOWN, unwrapSecrets } from "../../component/values";
 import type { Declarations } from "./declarations";
 import { type Monitor, registration } from "../protocol/monitor";
-import { applyReadinessOptions, applyRentalOptions } from "./options";
+import { applyOptions, type PluginOptions } from "./options";
+import type { Place } from "../../component/gate";
+import { entryOptions, optionsFor } from "../../component/options";
 import { type messages, toStruct } from "../protocol";
 import { schema } from "../schema";
 import { derive } from "../protocol/values";
@@ -17,47 +25,55 @@ const OUTPUTS = Object.keys(schema.resources[GPU_TYPE]?.properties ?? {});
 export interface Parent {
   urn: string;
   request: messages.ConstructRequest;
+  options: PluginOptions;
   provider: string;
   monitor: Monitor;
   declarations: Declarations;
   declaration: Declaration;
 }
 
-export interface Gpu {
-  /** Of its wait, which is what a user of the outputs depends on. */
-  urn: string;
+export interface RegisteredGpu {
+  /** Whatever uses the GPU's outputs depends on its wait. */
+  waitUrn: string;
   outputs: Properties;
 }
 
 /** Registers a GPU's two entries: the rental, and then the wait for it to serve. */
-export async function registerGpu(parent: Parent, name: string, inputs: Properties): Promise<Gpu> {
-  const { request: component, monitor, declarations, declaration } = parent;
+export async function registerGpu(
+  parent: Parent,
+  name: string,
+  inputs: Properties,
+  place: Place,
+): Promise<RegisteredGpu> {
+  const { request: component, monitor, options, declarations, declaration } = parent;
 
-  const rental = entry(parent, PLUGIN_RENTAL_TYPE, name, { ...inputs, models: inputs.models ?? [] });
-  applyRentalOptions(rental.request, component);
+  const rental = childRequest(parent, "rental", name, { ...inputs, models: inputs.models ?? [] });
+  rental.request.setReplaceWithList((options.replaceWith ?? []).map(replaceable));
   for (const input of Object.keys(inputs)) dependOn(rental.request, input, dependenciesOf(component, input));
   const adoptId = unwrapSecrets(inputs.adoptId);
-  if (typeof adoptId === "string") declarations.expectAdoption(rental.urn, adoptId);
-  const rented = await declarations.inTurn("rental", rental.urn, declaration, () =>
-    monitor.register(rental.request),
+  if (typeof adoptId === "string") place.adoptId = adoptId;
+  const rented = await declarations.inTurn(
+    place,
+    rental.urn,
+    { ...declaration, options: entryOptions(options) },
+    () => monitor.register(rental.request),
   );
 
   const baseUrl = readBaseUrl(process.env);
   // After a failure under `--continue-on-error` the engine skips this, and so keeps the wait that it has.
-  const wait = entry(parent, PLUGIN_READINESS_TYPE, name, {
+  const wait = childRequest(parent, "wait", name, {
     rentalId: rented.id ?? UNKNOWN,
     // A preview shows a new entry's inputs as its outputs, so these three are known then.
     tierId: rented.outputs.tierId ?? UNKNOWN,
     models: rented.outputs.models ?? UNKNOWN,
     inferenceUrl: baseUrl,
   });
-  applyReadinessOptions(wait.request, component);
   for (const input of ["rentalId", "tierId", "models"]) dependOn(wait.request, input, [rental.urn]);
-  const { stack, isUpdate, options } = declaration;
+  const { stack, isUpdate } = declaration;
   const { outputs } = await declarations.inTurn(
-    "wait",
+    declarations.joinGate("wait", component),
     wait.urn,
-    { stack, isUpdate, options: { additionalSecretOutputs: options?.additionalSecretOutputs } },
+    { stack, isUpdate, options: entryOptions(optionsFor("wait", options)) },
     () => monitor.register(wait.request),
   );
 
@@ -65,7 +81,7 @@ export async function registerGpu(parent: Parent, name: string, inputs: Properti
   // A new address updates no entry.
   const inferenceUrl = derive(known.inferenceUrl, () => baseUrl);
   return {
-    urn: wait.urn,
+    waitUrn: wait.urn,
     outputs: {
       ...known,
       // An entry in state format 1 has its rental's id only as its own.
@@ -77,21 +93,27 @@ export async function registerGpu(parent: Parent, name: string, inputs: Properti
   };
 }
 
-function entry(
+function childRequest(
   parent: Parent,
-  type: string,
+  kind: EntryKind,
   name: string,
   inputs: Properties,
 ): { urn: string; request: RegisterResourceRequest } {
+  const type = kind === "rental" ? PLUGIN_RENTAL_TYPE : PLUGIN_READINESS_TYPE;
   const [stack, project, types] = parent.urn.split("::");
   const urn = [stack, project, `${types}$${type}`, name].join("::");
-  const request = registration(type, name, parent.urn)
+  const request = applyOptions(registration(type, name, parent.urn), optionsFor(kind, parent.options))
     .setCustom(true)
     .setProvider(parent.provider)
     .setObject(toStruct(inputs))
-    // By this, a stack that is rewritten from Node.js keeps its GPUs.
+    // The component's aliases are inherited. By this one, a stack that is rewritten from Node.js keeps its GPUs.
     .setAliasesList([new Alias().setUrn(dynamicUrnOf(urn))]);
   return { urn, request };
+}
+
+/** Pulumi replaces a `RentedGpu`'s rental and not its component, so `replaceWith` must name the rental. */
+function replaceable(urn: string): string {
+  return urn.replace(`${GPU_TYPE}::`, () => `${GPU_TYPE}$${PLUGIN_RENTAL_TYPE}::`);
 }
 
 /** A fleet's member may have its value of an input from `next`. */

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import type * as Grpc from "@grpc/grpc-js";
+import type * as EmptyMessages from "google-protobuf/google/protobuf/empty_pb";
 import type * as StructMessages from "google-protobuf/google/protobuf/struct_pb";
 import type { Properties } from "../../component/values";
 
@@ -9,7 +10,10 @@ export * as messages from "@pulumi/pulumi/proto/provider_pb";
 export const requireFromSdk = createRequire(require.resolve("@pulumi/pulumi"));
 
 export const grpc = requireFromSdk("@grpc/grpc-js") as typeof Grpc;
-const { Struct } = requireFromSdk("google-protobuf/google/protobuf/struct_pb") as typeof StructMessages;
+export const { Empty } = requireFromSdk("google-protobuf/google/protobuf/empty_pb") as typeof EmptyMessages;
+const { Struct, Value } = requireFromSdk(
+  "google-protobuf/google/protobuf/struct_pb",
+) as typeof StructMessages;
 
 /** The engine is on loopback, and its messages can be as large as the SDK allows. */
 export const CHANNEL_OPTIONS = {
@@ -19,6 +23,10 @@ export const CHANNEL_OPTIONS = {
 
 export function fromStruct(struct: StructMessages.Struct | undefined): Properties {
   return struct?.toJavaScript() ?? {};
+}
+
+export function toValue(value: unknown): StructMessages.Value {
+  return Value.fromJavaScript(value as StructMessages.JavaScriptValue);
 }
 
 export function toStruct(properties: object): StructMessages.Struct {

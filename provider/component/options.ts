@@ -1,0 +1,71 @@
+import type { EntryOptions } from "./declaration";
+import type { EntryKind } from "./names";
+import { plainOrUnknown } from "./values";
+
+/** What a resource option can be set on: a fleet or the plugin's `RentedGpu`, or one of a GPU's two entries. */
+type Holder = "component" | EntryKind;
+
+/**
+ * Where each of the user's resource options has its usual effect. Most do nothing on a component, and the wait
+ * takes only what places it in the stack or hides its outputs. Any other goes to the component and the rental.
+ */
+const HOLDERS: Record<string, Holder[]> = {
+  aliases: ["component", "rental", "wait"],
+  parent: ["component", "rental", "wait"],
+  provider: ["component", "rental", "wait"],
+  additionalSecretOutputs: ["rental", "wait"],
+  customTimeouts: ["rental"],
+  deleteBeforeReplace: ["rental"],
+  // It would skip the stop, so the engine never gets it, and `check` refuses it.
+  deletedWith: [],
+  hideDiffs: ["rental"],
+  ignoreChanges: ["rental"],
+  replacementTrigger: ["rental"],
+  replaceOnChanges: ["rental"],
+  replaceWith: ["rental"],
+  retainOnDelete: ["rental"],
+};
+
+/** The options that the rules read, under their names in the Node.js SDK. */
+export interface ResourceOptions extends Omit<EntryOptions, "createTimeout" | "deletedWith"> {
+  customTimeouts?: { create?: string };
+  deletedWith?: unknown;
+  hooks?: { afterCreate?: unknown[] };
+}
+
+const goesTo = (holder: Holder, option: string): boolean =>
+  (HOLDERS[option] ?? ["component", "rental"]).includes(holder);
+
+function pick<T extends object>(options: T, isWanted: (option: string) => boolean): T {
+  return Object.fromEntries(Object.entries(options).filter(([option]) => isWanted(option))) as T;
+}
+
+export function optionsFor<T extends ResourceOptions>(holder: Holder, options: T): T {
+  const own = pick(options, (option) => goesTo(holder, option));
+  // `afterCreate` expects a GPU that serves, so it runs after the wait.
+  const { afterCreate, ...others } = options.hooks ?? {};
+  if (holder === "component") return own;
+  if (holder === "rental") return { ...own, hooks: options.hooks && others };
+  // Protection belongs to the rental. Inherited from a parent, it would block replacing the wait.
+  return { ...own, hooks: afterCreate && { afterCreate }, protect: false };
+}
+
+/** The options that a component doesn't take, and so must hand to its GPUs. */
+export function optionsForMembers<T extends ResourceOptions>(options: T): T {
+  return pick(options, (option) => !goesTo("component", option));
+}
+
+/** What the provider is told of an entry's options. Those that aren't set are left out. */
+export function entryOptions(options: ResourceOptions): EntryOptions {
+  const { deleteBeforeReplace, retainOnDelete, replaceOnChanges, additionalSecretOutputs } = options;
+  const told: EntryOptions = {
+    createTimeout: options.customTimeouts?.create || undefined,
+    deleteBeforeReplace: deleteBeforeReplace || undefined,
+    deletedWith: Boolean(options.deletedWith) || undefined,
+    retainOnDelete: retainOnDelete || undefined,
+    replaceOnChanges: replaceOnChanges?.length ? replaceOnChanges : undefined,
+    additionalSecretOutputs: additionalSecretOutputs?.length ? additionalSecretOutputs : undefined,
+    replacementTrigger: plainOrUnknown(options.replacementTrigger ?? null),
+  };
+  return pick(told, (option) => told[option as keyof EntryOptions] != null);
+}

@@ -1,0 +1,62 @@
+import { inspect } from "node:util";
+import { PendraError } from "../base/errors";
+import type { EntryKind } from "../component/names";
+import { connectToEngine, type Engine } from "../engine/connection";
+import { filePeers } from "../engine/peers";
+import { Shutdown } from "../engine/shutdown";
+import type { Operations } from "./operations";
+
+/**
+ * A provider's process, in either front end. It has one run, which starts at the engine's first call for an entry.
+ * Pulumi also starts the plugin only to read its schema, so the lifecycle, zod and undici are loaded no sooner.
+ */
+export class ProviderProcess {
+  /** The API key in the provider's config. The run keeps the one that is here when it starts. */
+  configKey?: string;
+  private readonly engine: Engine;
+  private readonly shutdown: Shutdown;
+  private started?: Promise<(kind: EntryKind) => Operations>;
+
+  constructor(engineAddress: string) {
+    this.engine = connectToEngine(engineAddress);
+    this.shutdown = new Shutdown(this.engine);
+    // Node.js would end the process, and with it any rent request whose answer the engine has yet to record.
+    process.on("unhandledRejection", (error) =>
+      this.engine.log("warn", "", `The provider's process had an unexpected error: ${inspect(error)}`),
+    );
+  }
+
+  /** Answers one of the engine's calls. The process outlives it, and what it logs is delivered before its reply. */
+  answer<T>(
+    kind: EntryKind,
+    method: keyof Operations,
+    work: (operations: Operations) => Promise<T>,
+  ): Promise<T> {
+    const call = async (): Promise<T> => {
+      const operationsOf = await (this.started ??= this.start());
+      return work(operationsOf(kind)).finally(() => this.engine.flush());
+    };
+    return this.shutdown.during(call, { rents: kind === "rental" && method === "create" });
+  }
+
+  /** Ends the run's queues and waits. */
+  cancel(): void {
+    this.shutdown.abort(new PendraError("The command was cancelled."));
+  }
+
+  private async start(): Promise<(kind: EntryKind) => Operations> {
+    const { engine, configKey } = this;
+    const { cliBackend } = await import("../engine/deployment");
+    const { operationsOf } = await import("./operations");
+    const { Run } = await import("./run");
+    const run = new Run({
+      engine,
+      backend: cliBackend,
+      peers: filePeers(engine.address),
+      env: process.env,
+      configKey,
+      signal: this.shutdown.signal,
+    });
+    return (kind) => operationsOf(run, kind);
+  }
+}
