@@ -14,6 +14,8 @@ export const LOG_PAGE_SIZE = 1000;
 export const EVENT_PAGE_SIZE = 100;
 
 const MOST_FRUITLESS_PAGES = 20;
+/** Only rows that were read lately can be pushed back into view, so the rest needn't take up memory. */
+const ROWS_REMEMBERED = 50_000;
 
 /**
  * Reads a newest-first list a page at a time, as it stood at the first page. Rows that arrive meanwhile push
@@ -26,11 +28,12 @@ export async function* pages<T extends Row>(
   pageSize: number,
   limit: number = Infinity,
 ): AsyncGenerator<T[]> {
-  const seen = new Set<string>();
+  let [seen, seenEarlier] = [new Set<string>(), new Set<string>()];
+  let count = 0;
   let newest = NaN;
   let fruitless = 0;
 
-  for (let offset = 0; seen.size < limit;) {
+  for (let offset = 0; count < limit;) {
     const page = endpoint({ limit: offset === 0 ? Math.min(pageSize, limit) : pageSize, offset });
     const rows = await client.call(page);
     // A short page may be the server's own cap, so only an empty one ends the list.
@@ -41,10 +44,12 @@ export async function* pages<T extends Row>(
     const fresh: T[] = [];
     for (const row of rows) {
       const key = row.id || JSON.stringify(row);
-      if (seen.size >= limit || seen.has(key) || arrivedSince(row)) continue;
+      if (count >= limit || seen.has(key) || seenEarlier.has(key) || arrivedSince(row)) continue;
+      count++;
       seen.add(key);
       fresh.push(row);
     }
+    if (seen.size >= ROWS_REMEMBERED) [seen, seenEarlier] = [new Set(), seen];
     offset += rows.length;
     fruitless = fresh.length > 0 ? 0 : fruitless + 1;
     if (fruitless >= MOST_FRUITLESS_PAGES) {

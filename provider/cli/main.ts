@@ -4,14 +4,16 @@ import { PendraError } from "../base/errors";
 import { EXIT } from "./exit-codes";
 import { createProgram } from "./program";
 
-createProgram()
-  .parseAsync()
-  .catch((error: unknown) => {
-    if (error instanceof CommanderError) {
-      // The parser has already printed its help or its complaint.
-      process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.error;
-      return;
-    }
+function fail(error: unknown): void {
+  // The parser has already printed its help or its complaint.
+  if (error instanceof CommanderError && error.exitCode === 0) return;
+  if (!(error instanceof CommanderError))
     console.error(error instanceof PendraError ? `error: ${error.message}` : error);
-    process.exitCode = EXIT.error;
-  });
+  process.exitCode = EXIT.error;
+}
+
+// A reader such as `head` may leave when it has enough.
+process.stdout.on("error", ({ code, message }: NodeJS.ErrnoException) => {
+  if (code !== "EPIPE") fail(new PendraError(`Couldn't write the output: ${message}.`));
+});
+createProgram().parseAsync().catch(fail);

@@ -1,22 +1,13 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
-import type { CostOptions } from "./commands/cost";
-import type { DoctorOptions } from "./commands/doctor";
-import type { OrphansOptions } from "./commands/orphans";
-import type { ReapOptions } from "./commands/reap";
-import type { RecoverOptions } from "./commands/recover";
-import type { ReportOptions } from "./commands/report";
-import type { SaveCatalogueOptions } from "./commands/save-catalogue";
-import type { SimulateOptions } from "./commands/simulate";
-import type { StatusOptions } from "./commands/status";
-import type { StopOptions } from "./commands/stop";
+import { type CommandResult, EXIT } from "./exit-codes";
+import { asJson, print } from "./terminal/print";
 
 const FOOTER = `
 The key comes from PENDRA_API_KEY, and the API's address from PENDRA_BASE_URL.
 Exit codes: 0 all is well; 1 something needs a person, such as an orphan or a cost over its limit; 2 the command couldn't run.`;
 
-/** Each command is loaded when it runs, so that --help is quick. */
 export function createProgram(): Command {
   const { version } = JSON.parse(readFileSync(join(__dirname, "../../package.json"), "utf8")) as {
     version: string;
@@ -25,73 +16,47 @@ export function createProgram(): Command {
     .description("Find, stop and account for GPUs rented from Pendra.")
     .version(version)
     .exitOverride()
+    .configureOutput({ writeOut: print })
     .enablePositionalOptions()
     .showHelpAfterError("Add --help for the options.")
     .addHelpText("afterAll", FOOTER);
+  const plainCommand = (name: string, description: string): Command =>
+    program.command(name).description(description).action(runCommand);
+  const command = (name: string, description: string): Command =>
+    plainCommand(name, description).option("--json", "print JSON");
+  const stopping = (name: string, description: string): Command =>
+    command(name, description).option("-y, --yes", "don't ask first");
 
-  withStacks(program.command("status"))
-    .description("show each live GPU: whose it is, its health, its price and when it was last used")
-    .option("--json", "print JSON")
-    .action(async (options: StatusOptions) =>
-      exitWith(await (await import("./commands/status")).status(options)),
-    );
+  withStacks(command("status", "show each live GPU: whose it is, its health, its price and its last use"));
 
-  program
-    .command("cost")
-    .description("show what a change does to the bill")
+  withStacks(plainCommand("metrics", "print what status knows, once, in Prometheus' format")).option(
+    "--output <file>",
+    "replace this file in one step, as a textfile collector needs",
+    fileName,
+  );
+
+  command("cost", "show what a change does to the bill")
     .argument("[file]", "the output of `pulumi preview --json` (default: run it)")
     .option("--stack <name>", "the stack (default: the file's, or else the current stack)", stackName)
     .option("--state <file>", "a file from `pulumi stack export`, to read in place of the stack", fileName)
     .addOption(new Option("--all", "preview each stack of this project").conflicts(["stack", "state"]))
-    .option(
-      "--max-increase <pounds>",
-      "exit with 1 if the change could add more than this a month",
-      numberFrom(0, 1e9),
-    )
-    .option("--json", "print JSON")
-    .addOption(new Option("--markdown", "print a comment for a pull request").conflicts("json"))
-    .action(async (file: string | undefined, options: CostOptions) =>
-      exitWith(await (await import("./commands/cost")).cost(file, options)),
-    );
+    .option("--max-increase <pounds>", "exit with 1 if it could add more a month", numberFrom(0, 1e9))
+    .addOption(new Option("--markdown", "print a comment for a pull request").conflicts("json"));
 
-  withStacks(program.command("orphans"))
-    .description("list live rentals that are in none of the given stacks; it stops nothing")
-    .option("--json", "print JSON")
-    .action(async (options: OrphansOptions) =>
-      exitWith(await (await import("./commands/orphans")).orphans(options)),
-    );
+  withStacks(command("orphans", "list live rentals that are in none of the given stacks; it stops nothing"));
 
-  program
-    .command("stop")
-    .description("stop rentals at once, with no drain; it needs no state or lock")
-    .argument("<id...>", "the rentals' ids")
-    .option("-y, --yes", "don't ask first")
-    .option("--json", "print JSON")
-    .action(async (ids: string[], options: StopOptions) =>
-      exitWith(await (await import("./commands/stop")).stop(ids, options)),
-    );
+  withStacks(stopping("stop", "stop GPUs at once, with no drain or lock")).argument(
+    "<gpu...>",
+    "a resource's or a worker's name, or a rental's id",
+  );
 
-  program
-    .command("recover")
-    .description("stop the rentals that a killed run lost, and clear their pending creates")
+  stopping("recover", "stop the rentals that a killed run lost, and clear their pending creates")
     .option("--stack <name>", "the stack (default: the current stack)", stackName)
-    .addOption(allStacks())
-    .option("-y, --yes", "don't ask first")
-    .option("--json", "print JSON")
-    .action(async (options: RecoverOptions) =>
-      exitWith(await (await import("./commands/recover")).recover(options)),
-    );
+    .addOption(allStacks());
 
-  withStacks(program.command("reap"))
-    .description("drain and stop the GPUs whose expireAfter or expireWhenIdle has run out")
-    .option("-y, --yes", "don't ask first")
-    .option("--json", "print JSON")
-    .action(async (options: ReapOptions) => exitWith(await (await import("./commands/reap")).reap(options)));
+  withStacks(stopping("reap", "drain and stop the GPUs whose expireAfter or expireWhenIdle has run out"));
 
-  withStacks(program.command("report"))
-    .description(
-      "list every known rental with its stack, cost this month and audit record, and who served requests",
-    )
+  withStacks(command("report", "list every known rental with its stack, cost, requests and audit record"))
     .option("--days <days>", "the period in which to count each worker's requests", numberFrom(1, 365), 30)
     .option("--ledger <file>", "a JSON Lines file to merge this into, and to report from as well", fileName)
     .addOption(
@@ -99,52 +64,47 @@ export function createProgram(): Command {
         .argParser(month)
         .conflicts("days"),
     )
-    .option("--json", "print JSON")
-    .addOption(new Option("--csv", "print CSV").conflicts("json"))
-    .action(async (options: ReportOptions) =>
-      exitWith(await (await import("./commands/report")).report(options)),
-    );
+    .option(
+      "--require <path=value>",
+      "exit with 1 unless each request ran on a worker whose placement has this; repeatable",
+      collect(requirement),
+    )
+    .addOption(new Option("--csv", "print CSV").conflicts("json"));
 
-  program
-    .command("doctor")
-    .description("check the engine, the key and the API's replies; it only reads")
-    .option("--json", "print JSON")
-    .action(async (options: DoctorOptions) =>
-      exitWith(await (await import("./commands/doctor")).doctor(options)),
-    );
+  command("doctor", "check the engine, the key and the API's replies; it only reads");
 
-  program
-    .command("simulate")
-    .description("run a simulator of Pendra, alone or around a command: simulate -- pulumi preview")
+  command("simulate", "run a simulator of Pendra, alone or around a command: simulate -- pulumi preview")
     .argument("[command...]", "a command to run against it, whose exit code is passed on")
     .passThroughOptions()
     .option("--speed <times>", "how many times faster than real life", numberFrom(0.1, 100_000), 60)
-    .option("--port <port>", "the port on 127.0.0.1 (default: any free one)", numberFrom(0, 65_535))
-    .option("--catalogue <file>", "a saved reply of GET /compute/catalogue")
-    .option("--models <file>", "a saved reply of GET /compute/models")
-    .option("--save <file>", "where simulated rentals are kept between runs", ".pendra-simulator.json")
-    .option("--no-save", "start empty, and keep nothing")
-    .option("--json", "when run alone, print the settings as JSON")
-    .action(async (command: string[], options: SimulateOptions) =>
-      exitWith(await (await import("./commands/simulate")).simulate(command, options)),
-    );
+    .option("--port <port>", "the port on 127.0.0.1 (default: that of the last run)", numberFrom(0, 65_535))
+    .option("--catalogue <file>", "a saved reply of GET /compute/catalogue", fileName)
+    .option("--models <file>", "a saved reply of GET /compute/models", fileName)
+    .option("--load <slots>", "play requests that keep this many slots busy", numberFrom(0, 2000))
+    .option("--load-model <id>", "the model that those requests ask for", "qwen3.5:4b")
+    .option("--save <file>", "where rentals are kept between runs", fileName, ".pendra-simulator.json")
+    .option("--no-save", "start empty, and keep nothing");
 
-  program
-    .command("save-catalogue")
-    .description("save Pendra's GPUs, prices and models as the files that simulate takes")
-    .argument("[folder]", "where to write catalogue.json and models.json", "pendra")
-    .option("--json", "print the files' paths as JSON")
-    .action(async (folder: string, options: SaveCatalogueOptions) =>
-      exitWith(await (await import("./commands/save-catalogue")).saveCatalogue(folder, options)),
-    );
+  command(
+    "save-catalogue",
+    "save Pendra's GPUs, prices and models as the files that simulate takes",
+  ).argument("[folder]", "where to write catalogue.json and models.json", "pendra");
 
   return program;
 }
 
+/** A command is the `run` of its file in commands/, which is loaded only now, so that the others cost nothing. */
+async function runCommand(this: Command, ...args: unknown[]): Promise<void> {
+  type Run = (...args: unknown[]) => Promise<CommandResult | number>;
+  const loaded = (await import(join(__dirname, "commands", this.name()))) as Record<string, Run>;
+  const outcome = await ((loaded.run ?? loaded[this.name()]) as Run)(...args);
+  if (typeof outcome === "number") return void (process.exitCode ||= outcome);
+  process.exitCode = outcome.needsPerson ? EXIT.finding : EXIT.ok;
+  const text = this.opts().json ? asJson(outcome.json) : outcome.text().trimEnd();
+  if (text) print(`${text}\n`);
+}
+
 function withStacks(command: Command): Command {
-  const collect =
-    (parse: (text: string) => string) =>
-    (text: string, earlier: string[] = []): string[] => [...earlier, parse(text)];
   return command
     .option(
       "--stack <name>",
@@ -153,6 +113,18 @@ function withStacks(command: Command): Command {
     )
     .option("--state <file>", "a file from `pulumi stack export`; repeatable", collect(fileName))
     .addOption(allStacks());
+}
+
+function collect<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
+  return (text, earlier = []) => [...earlier, parse(text)];
+}
+
+function requirement(text: string): [path: string, value: string] {
+  const [, path, value] = /^\s*([^=\s][^=]*?)\s*=\s*(\S.*?)\s*$/.exec(text) ?? [];
+  if (path && value) return [path, value];
+  throw new InvalidArgumentError(
+    "Give a path of the audit record and its value, such as operator.domicile=GB.",
+  );
 }
 
 function allStacks(): Option {
@@ -181,8 +153,4 @@ function numberFrom(least: number, most: number): (text: string) => number {
     if (text.trim() !== "" && value >= least && value <= most) return value;
     throw new InvalidArgumentError(`Give a number from ${least} to ${most}.`);
   };
-}
-
-function exitWith(code: number): void {
-  process.exitCode = code;
 }

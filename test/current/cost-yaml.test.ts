@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { cliJson } from "../support/cli";
-import { fleet, gpu, stackIn } from "../support/front-ends";
+import { cli, cliJson } from "../support/cli";
+import { fleet, gpu, secret, stackIn } from "../support/front-ends";
 
 test("cost and status read a YAML stack", async () => {
   const { stack } = await stackIn("YAML");
@@ -25,4 +25,22 @@ test("cost and status read a YAML stack", async () => {
     "replace chat",
   ]);
   expect(estimate).toMatchObject({ before: { perHourGbp: 3.45 }, after: { perHourGbp: 4.1 } });
+});
+
+test("cost refuses a preview in which a provider's key isn't known", async () => {
+  const { stack, simulator } = await stackIn("YAML", { acceptAnyKey: true });
+  const program = (apiKey, count) => ({
+    other: { type: "pulumi:providers:pendra", properties: { apiKey } },
+    pool: fleet({ count }, { provider: "${other}" }),
+  });
+  await stack.declare(program("pdr_sk_other", 2)).passes("up");
+  stack.declare({ source: gpu(), ...program(secret("${source.workerId}"), 40) });
+  expect(await cli(stack, ["cost", "--max-increase", "0"])).toMatchObject({
+    code: 2,
+    stdout: "",
+    output: expect.stringContaining('The provider "other" takes a new key from another resource'),
+  });
+  stack.declare(program("pdr_sk_rotated", 1));
+  expect((await cliJson(stack, "cost")).json).toMatchObject({ difference: { perHourGbp: -1.15 } });
+  expect(simulator.billing()).toHaveLength(2);
 });

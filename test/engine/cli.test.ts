@@ -106,7 +106,7 @@ test("stop asks first, and goes on past an id that it can't stop", async () => {
   );
   expect(code).toBe(1);
   expect(json).toMatchObject([
-    { stopped: false, error: expect.stringContaining("check the id") },
+    { stopped: false, error: expect.stringContaining("no live GPU has that name") },
     { id: ids[1], stopped: true },
     { stopped: true },
   ]);
@@ -216,8 +216,8 @@ test("simulate wraps commands, with a saved catalogue, and remembers rentals fro
     output: expect.stringContaining("£7.77"),
   });
   const { apiOrigin } = stack.outputs();
-  await simulate("pulumi", "up", "--yes", "--skip-preview");
-  expect(stack.outputs().apiOrigin, "each run has a port of its own").not.toBe(apiOrigin);
+  const second = await simulate(process.execPath, "--print", "process.env.PENDRA_BASE_URL");
+  expect(second.stdout, "the stored URL outlives the run").toBe(`${apiOrigin}/api/v1\n`);
   stack.write("empty.json", stateOf());
   expect((await simulate(process.execPath, CLI, "orphans", "--state", "empty.json")).code).toBe(1);
   expect((await simulate("pulumi", "destroy", "--yes", "--skip-preview")).code).toBe(0);

@@ -2,8 +2,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { cli, CLI, cliJson } from "../support/cli";
-import { L4, POST } from "../support/pendra";
-import { newSimulator, newStack, servingStack, Stack, until } from "../support/stack";
+import { POST } from "../support/pendra";
+import { newSimulator, newStack, RENTAL, servingStack, Stack, until, urnOf } from "../support/stack";
 
 const enter = (stack, project) =>
   stack.write("Pulumi.yaml", `name: ${project}\nruntime: { name: nodejs, options: { typescript: false } }\n`);
@@ -70,17 +70,26 @@ test("recover --all settles this project's stacks, and names another's", async (
 
 test("processes that write one ledger at once lose nothing, and nor does a kill", async () => {
   const folder = new Stack(await newSimulator());
-  const keys = ["a", "b", "c"].map((name) => `pdr_sk_${name}`);
+  // Each writer's state has rentals that the others can't know of.
+  const keys = ["a", "b", "c"];
   for (const key of keys) {
-    folder.simulator.keys[key] = { organisation: key };
-    for (let index = 0; index < 50; index++) folder.simulator.rent({ ...L4, organisation: key });
+    const resources = Array.from({ length: 50 }, (_, index) => ({
+      urn: urnOf("gpu"),
+      type: RENTAL,
+      id: key + index,
+    }));
+    folder.write(`${key}.json`, JSON.stringify({ version: 3, deployment: { resources } }));
   }
-  folder.write("state.json", JSON.stringify({ version: 3, deployment: null }));
-  const args = ["report", "--state", "state.json", "--ledger", "gpus.jsonl"];
-  const start = (key, ...node) => {
-    folder.env.PENDRA_API_KEY = key;
-    return folder.start(process.execPath, [...node, CLI, ...args]).finished;
-  };
+  const start = (key, ...node) =>
+    folder.start(process.execPath, [
+      ...node,
+      CLI,
+      "report",
+      "--state",
+      `${key}.json`,
+      "--ledger",
+      "gpus.jsonl",
+    ]).finished;
   const text = () => readFileSync(join(folder.folder, "gpus.jsonl"), "utf8");
 
   expect(await Promise.all(keys.slice(0, 2).map((key) => start(key)))).toMatchObject([
@@ -91,7 +100,7 @@ test("processes that write one ledger at once lose nothing, and nor does a kill"
   expect(before.match(/"kind":"rental"/g)).toHaveLength(100);
 
   // It dies with the new content written, and not yet in place.
-  folder.write("kill.js", 'require("node:fs").fsync = () => process.kill(process.pid, "SIGKILL");');
+  folder.write("kill.js", 'require("node:fs").renameSync = () => process.kill(process.pid, "SIGKILL");');
   expect((await start(keys[2], "--require", "./kill.js")).code).not.toBe(0);
   expect(text()).toBe(before);
 });

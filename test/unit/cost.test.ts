@@ -50,8 +50,8 @@ test("it counts additions, replacements and deletions, against the budget", asyn
 
     - embed: If its first choice has no capacity, a fallback may cost more.
 
-    The organisation has spent £3.33 this month, and is on course for £2,106.63, which is £106.63 over
-    its budget of £2,000.00. That goes by the lower figure.
+    The organisation has spent £3.33 this month, and is on course for £2,106.63, over its budget of
+    £2,000.00. That goes by the lower figure.
     This change could go over the limit of +£500.00 a month."
   `);
   expect(`\n${asMarkdown(result, undefined)}`).toMatchInlineSnapshot(`
@@ -71,7 +71,7 @@ test("it counts additions, replacements and deletions, against the budget", asyn
 
     - \`embed\`: If its first choice has no capacity, a fallback may cost more.
 
-    The organisation has spent £3.33 this month, and is on course for £2,106.63, which is £106.63 over its budget of £2,000.00. That goes by the lower figure.
+    The organisation has spent £3.33 this month, and is on course for £2,106.63, over its budget of £2,000.00. That goes by the lower figure.
 
     <sub>A month is 730 hours. While a GPU is being replaced, old and new both bill for a short time, which isn't counted.</sub>"
   `);
@@ -168,6 +168,19 @@ test.each([
   expect(isWithin(result, 1460)).toBe(mostPerHourGbp !== null);
 });
 
+test("a running GPU with no price makes no total a plain number", async () => {
+  const { gpu, cost, pendra } = shop();
+  gpu("a");
+  pendra.records[0].pricePerHourGbp = NaN;
+  const result = await cost();
+  expect(result).toMatchObject({
+    unpriced: 1,
+    before: { mostPerMonthGbp: null },
+    budget: { isLowerBound: true },
+  });
+  expect(asText(result, undefined)).toMatch(/no change from £0.00 \+ unknown a month[^]*at least/);
+});
+
 test("names stay text in Markdown, and 1,000 changes fit in a comment", async () => {
   const { add, cost } = shop();
   const hostile = "@all | `x` \\|\n<img src=x> [a](b)";
@@ -211,6 +224,7 @@ test.each([
   [digest().slice(0, -20), "cut short"],
   ['{ "version": 3, "deployment": {} }', "isn't a whole Pulumi preview"],
   [JSON.stringify({ steps: [ROOT] }), "isn't a whole Pulumi preview"],
+  [digest({ op: "teleport", urn: `urn:pulumi:prod::shop::${RENTAL_TYPE}::a` }), "is new to this version"],
   ['{"sequence":0}\n{"sequence":1}\n', "a stream of events"],
   [
     JSON.stringify({

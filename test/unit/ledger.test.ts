@@ -1,4 +1,14 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -9,6 +19,7 @@ import { statementOf } from "../../provider/cli/ledger/statement";
 import { Owners } from "../../provider/cli/stacks/owners";
 import { seededRandom } from "../../scripts/virtual-clock";
 import { HOUR, organisation } from "../support/organisation";
+import { AUDIT, LIST } from "../support/pendra";
 
 const FIXTURE = readFileSync(join(__dirname, "../fixtures/ledger/1/ledger.jsonl"), "utf8");
 const bill = (month, totalGbp, seenAt = "2026-12-01T00:00:00Z") => ({
@@ -181,4 +192,76 @@ test("writers at once lose nothing, also after one was killed holding the lock",
   expect([...readLedger(file).bills.values()].map(({ totalGbp }) => totalGbp).sort()).toEqual([
     2, 3, 4, 5, 6, 9,
   ]);
+});
+
+test("an audit record that fails is asked for again, also once its rental has stopped", async () => {
+  const org = organisation();
+  const gpu = org.rent("shop/prod", "gpu");
+  await org.pass(HOUR);
+  org.remove(gpu);
+  const ledger = new Ledger();
+  org.pendra.inject({ on: AUDIT, times: Infinity });
+  ledger.merge(await look(org, ledger));
+  expect(ledger.rentals.get(gpu.id)).not.toHaveProperty("placement");
+  org.pendra.clearFaults();
+  ledger.merge(await look(org, ledger));
+  expect(ledger.rentals.get(gpu.id)).toMatchObject({ placement: { region: "uk-london" } });
+});
+
+test("a ledger is its organisation's under any key, and no other's, whether or not it records a key", async () => {
+  const [ours, theirs] = [organisation(), organisation()];
+  const [gpu] = [ours.rent("shop/prod", "gpu"), theirs.rent("lab/dev", "gpu")];
+  await Promise.all([ours.pass(HOUR), theirs.pass(HOUR)]);
+  ours.remove(gpu);
+  const withKey = ([bill, ...rentals], keyFingerprint) => [{ ...bill, keyFingerprint }, ...rentals];
+  const [recent, released] = [new Ledger(), new Ledger()];
+  recent.merge(withKey(await look(ours, recent), "first"));
+  released.merge(withKey(await look(ours, released), undefined));
+  const isForeign = async (org, key) => [
+    recent.isForeign(withKey(await look(org, recent), key)),
+    released.isForeign(withKey(await look(org, released), key)),
+  ];
+  expect(await isForeign(theirs, "second")).toEqual([true, true]);
+
+  // In the next month, the rental is on no bill and in no list.
+  await Promise.all([ours.pass(25 * 24 * HOUR), theirs.pass(25 * 24 * HOUR)]);
+  ours.pendra.inject({ on: LIST, times: Infinity, status: 200, body: [] });
+  expect(await isForeign(ours, "rotated")).toEqual([false, false]);
+  expect(await isForeign(theirs, "second")).toEqual([true, true]);
+
+  await ours.pass(60 * 24 * HOUR);
+  ours.pendra.forget(gpu.id);
+  expect(await isForeign(ours, "first")).toEqual([false, false]);
+});
+
+test("a cost that no bill showed is unknown, and one of another month is nothing", () => {
+  const rental = (rentalId, startedAt, stoppedAt) => ({
+    ...bill(),
+    kind: "rental",
+    rentalId,
+    startedAt,
+    stoppedAt,
+    charges: {},
+  });
+  const ledger = new Ledger();
+  ledger.merge([
+    bill("2026-11", 5),
+    rental("then", "2026-10-30T00:00:00Z", "2026-11-02T00:00:00Z"),
+    rental("before", "2026-10-01T00:00:00Z", "2026-10-02T00:00:00Z"),
+    rental("never started"),
+  ]);
+  expect(statementOf(ledger, "2026-11", "every rental").rentals.map(({ costGbp }) => costGbp)).toEqual([
+    null,
+    0,
+    0,
+  ]);
+});
+
+test("a merge keeps the file's mode, and a link to it", async () => {
+  const file = fileWith(FIXTURE);
+  chmodSync(file, 0o660);
+  symlinkSync(file, `${file}.link`);
+  await mergeIntoFile(`${file}.link`, [bill("2026-12", 1)]);
+  expect(readFileSync(file, "utf8")).toContain('"2026-12"');
+  expect(statSync(file).mode & 0o777).toBe(0o660);
 });

@@ -65,6 +65,12 @@ test.each([
     "Pendra routes requests by model",
   ],
   [
+    "the same model in a stricter tier",
+    { tierId: "global" },
+    (pendra) => pendra.rent(L4),
+    "some that were meant for that tier may run on this GPU, in global",
+  ],
+  [
     "models that fit only one at a time",
     { models: ["qwen3.6:27b", "qwen3.5:4b"] },
     () => {},

@@ -34,8 +34,8 @@ test("each live GPU has a row, and nothing needs a person", async () => {
       chat-10   shop-prod-chat-10-00000001  l4_24    healthy  qwen3.5:4b  1.15   3h      now       -
 
     Live GPUs: 3, costing £5.70 an hour, or £4,161.00 a month.
-    The organisation has spent £16.91 this month, and is on course for £2,929.61, which is £2,429.61
-    over its budget of £500.00."
+    The organisation has spent £16.91 this month, and is on course for £2,929.61, over its budget of
+    £500.00."
   `);
 });
 

@@ -9,41 +9,35 @@ import { pulumi } from "../../engine/cli";
 import { cliBackend } from "../../engine/deployment";
 import { rentalEntries } from "../../state/entries";
 import { checkAssumptions, type Diagnosis } from "../doctor/assumptions";
-import { EXIT } from "../exit-codes";
+import { checkBilling } from "../doctor/billing";
+import type { CommandResult } from "../exit-codes";
 import { connect } from "../organisation/connect";
-import { printJson, printTable } from "../terminal/output";
-
-export interface DoctorOptions {
-  json?: boolean;
-}
+import { table } from "../terminal/table";
 
 /** The first engine that hands stack config to a dynamic provider. */
 const PASSES_CONFIG_FROM_MINOR = 139;
 
-export async function doctor(options: DoctorOptions): Promise<number> {
+export async function run(): Promise<CommandResult> {
   const findings = (await Promise.all([checkEngine(), checkApi()])).flat();
-  if (options.json) printJson(findings);
-  else
-    printTable(
-      ["RESULT", "CHECK", "DETAIL"],
-      findings.map(({ result, check, detail }) => [result, check, detail]),
-    );
-  return findings.some(({ result }) => result === "fail") ? EXIT.finding : EXIT.ok;
+  return {
+    json: findings,
+    text: () =>
+      table(findings, {
+        RESULT: (row) => row.result,
+        CHECK: (row) => row.check,
+        DETAIL: (row) => row.detail,
+      }),
+    needsPerson: findings.some(({ result }) => result === "fail"),
+  };
 }
 
 async function checkEngine(): Promise<Diagnosis[]> {
   const version = await attempt(pulumi("version"));
   if (version instanceof PendraError) return [{ check: "engine", result: "fail", detail: version.message }];
   const [major = 0, minor = 0] = version.match(/\d+/g)?.map(Number) ?? [];
-  return major > 3 || minor >= PASSES_CONFIG_FROM_MINOR
-    ? [{ check: "engine", result: "ok", detail: version.trim() }]
-    : [
-        {
-          check: "engine",
-          result: "note",
-          detail: `${version.trim()} doesn't pass pendra:apiKey to providers, so use PENDRA_API_KEY.`,
-        },
-      ];
+  const isOld = major <= 3 && minor < PASSES_CONFIG_FROM_MINOR;
+  const advice = isOld ? " doesn't pass pendra:apiKey to providers, so use PENDRA_API_KEY." : "";
+  return [{ check: "engine", result: isOld ? "note" : "ok", detail: version.trim() + advice }];
 }
 
 async function checkApi(): Promise<Diagnosis[]> {
@@ -51,13 +45,8 @@ async function checkApi(): Promise<Diagnosis[]> {
   if (connection instanceof PendraError)
     return [{ check: "settings", result: "fail", detail: connection.message }];
   const { key, baseUrl } = connection.client.settings;
-  const findings: Diagnosis[] = [
-    {
-      check: "settings",
-      result: "ok",
-      detail: `${baseUrl}, with the key whose fingerprint is ${fingerprint(key)}`,
-    },
-  ];
+  const detail = `${baseUrl}, with the key whose fingerprint is ${fingerprint(key)}`;
+  const findings: Diagnosis[] = [{ check: "settings", result: "ok", detail }];
 
   const read = reader(connection, findings);
   const catalogue = await read(endpoints.catalogue);
@@ -94,7 +83,12 @@ async function checkApi(): Promise<Diagnosis[]> {
 
   const stack = await optional(cliBackend.exportStack());
   const claimed = (stack ? rentalEntries(stack) : []).map(({ state }) => state).filter(({ claim }) => claim);
-  return [...findings, ...checkAssumptions({ catalogue, spend, rentals, workers, placement, claimed })];
+  const replies = { catalogue, spend, rentals, workers, placement, claimed };
+  return [
+    ...findings,
+    ...checkAssumptions(replies),
+    checkBilling(rentals ?? [], connection.client.serverNow()),
+  ];
 }
 
 /** Reads an endpoint and records whether its reply fits our schema. `ifForbidden` marks one that can be done without. */
@@ -108,15 +102,9 @@ function reader(
     if (!(reply instanceof PendraError)) {
       const unreadable = [...new Set(unreadableIn(reply))];
       const items = Array.isArray(reply) ? ` (items: ${reply.length})` : "";
-      findings.push(
-        unreadable.length > 0
-          ? {
-              check,
-              result: "fail",
-              detail: `These fields can't be read, and count as missing: ${listed(unreadable)}.`,
-            }
-          : { check, result: "ok", detail: `as expected${items}` },
-      );
+      const fault =
+        unreadable.length > 0 && `These fields can't be read, and count as missing: ${listed(unreadable)}.`;
+      findings.push({ check, result: fault ? "fail" : "ok", detail: fault || `as expected${items}` });
       return reply;
     }
     const isOptional = ifForbidden !== undefined && hasStatus(reply, 403);

@@ -1,160 +1,105 @@
-import type { Placement } from "../../api/schemas/compute";
-import { pounds } from "../../base/money";
-import { fieldsOf } from "../../core/limits/limits";
-import { EXIT } from "../exit-codes";
+import { hasStatus } from "../../api/errors";
+import { MINUTE } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
+import type { CommandResult } from "../exit-codes";
 import { mergeIntoFile, readLedger } from "../ledger/file";
-import { Ledger } from "../ledger/format";
+import { DAY_MS, Ledger } from "../ledger/format";
 import { observe } from "../ledger/observe";
+import { asCsv, asRecord, asText, type Report, type Row } from "../ledger/print";
+import { countRequests, findBreaches, type WorkerUse } from "../ledger/requests";
 import { type Statement, statementOf } from "../ledger/statement";
 import { connect } from "../organisation/connect";
-import { countRequests, type RequestCount } from "../organisation/request-counts";
 import { readStacks, type StackOptions } from "../stacks/read";
-import { note, printCsv, printJson, printTable } from "../terminal/output";
+import { note } from "../terminal/output";
 
-export interface ReportOptions extends StackOptions {
+interface Options extends StackOptions {
   days: number;
   ledger?: string;
   month?: string;
-  json?: boolean;
+  require?: [path: string, value: string][];
   csv?: boolean;
 }
 
-interface Row {
-  /** A `worker` served requests and isn't a known rental; `unattributed` is the rest of the bill. */
-  kind: "rental" | "worker" | "unattributed";
-  rentalId?: string;
-  stack?: string | null;
-  resource?: string | null;
-  workerId?: string | null;
-  workerName?: string | null;
-  status?: string | null;
-  gpuModelId?: string | null;
-  tierId?: string | null;
-  createdAt?: string | null;
-  startedAt?: string | null;
-  stoppedAt?: string | null;
-  pricePerHourGbp?: number | null;
-  /** In the month that is reported. */
-  costGbp: number;
-  requests?: number;
-  placement?: Placement | null;
-}
-
-const COLUMNS = [
-  "kind",
-  "rentalId",
-  "stack",
-  "resource",
-  "workerId",
-  "workerName",
-  "status",
-  "gpuModelId",
-  "tierId",
-  "createdAt",
-  "startedAt",
-  "stoppedAt",
-  "pricePerHourGbp",
-  "costGbp",
-  "requests",
-  "placement",
-] as const satisfies (keyof Row)[];
-
-export async function report(options: ReportOptions): Promise<number> {
-  const { ledger: file, month } = options;
+export async function run(options: Options): Promise<CommandResult> {
+  const { ledger: file, month, days, require: required } = options;
   const connection = connect();
   let ledger = file === undefined ? new Ledger() : readLedger(file);
-  const seen = await observe(connection, () => readStacks(options), ledger);
-  const lines = [seen.bill, ...seen.rentals];
-  if (file === undefined) ledger.merge(lines);
-  else ledger = await mergeIntoFile(file, lines);
+  const {
+    bill: current,
+    rentals,
+    periodStart,
+    caveats,
+  } = await observe(connection, () => readStacks(options), ledger);
+  if (file === undefined) ledger.merge([current, ...rentals]);
+  else ledger = await mergeIntoFile(file, [current, ...rentals]);
   for (const { number, why } of ledger.damaged)
-    note(`Line ${number} of ${file} is damaged: ${why}. It was kept, and isn't counted.`);
+    caveats.push({ text: `Line ${number} of ${file} is damaged: ${why}. It was kept, and isn't counted.` });
+  let needsPerson = caveats.length > 0;
 
-  const statement = statementOf(ledger, month ?? seen.bill.month, month ? "that month" : "every rental");
-  // Requests are counted back from today, which says nothing of one month.
-  const counts = month ? undefined : await countRequests(connection, options.days);
-  if (!month && !counts) note("Requests aren't counted, since this key lacks usage:read.");
-  const rows = statement.rentals.map((line): Row => ({
-    ...line,
-    ...(counts && { requests: counts.get(line.workerId ?? "")?.requests ?? 0 }),
-  }));
-  const all: Row[] = [
-    ...rows,
-    ...otherWorkers(counts, rows),
-    { kind: "unattributed", costGbp: statement.unattributedGbp },
-  ];
-  const isCurrent = statement.bill.month === seen.bill.month;
-
-  if (options.json) {
-    const complete = all.map((row) =>
-      Object.fromEntries(COLUMNS.map((column) => [column, row[column] ?? null])),
-    );
-    printJson({
-      periodStart: isCurrent ? seen.periodStart : `${statement.bill.month}-01T00:00:00Z`,
-      monthToDateGbp: statement.bill.totalGbp,
-      requestDays: counts ? options.days : null,
-      rows: complete,
-      byStack: statement.byStack,
+  const statement = statementOf(ledger, month ?? current.month, month ? "that month" : "every rental");
+  const { bill } = statement;
+  const isCurrent = bill.month === current.month;
+  const start = new Date(`${bill.month}-01T00:00:00Z`);
+  const end = Date.UTC(start.getUTCFullYear(), start.getUTCMonth() + 1);
+  const unseenMs = isCurrent ? 0 : end - Date.parse(bill.seenAt);
+  if (unseenMs > 0) {
+    const hours = Math.ceil(unseenMs / (60 * MINUTE));
+    caveats.push({
+      text: `The bill for ${bill.month} is incomplete: it was last seen ${hours} h before the month's end.`,
     });
-  } else if (options.csv) {
-    const cell = (row: Row, column: keyof Row): string | number | null | undefined =>
-      column === "placement" ? row.placement && JSON.stringify(row.placement) : row[column];
-    printCsv(
-      [...COLUMNS],
-      all.map((row) => COLUMNS.map((column) => cell(row, column))),
-    );
-  } else {
-    printRows(all, options);
-    printTotals(statement, isCurrent, options);
+    // A nightly merge always misses a few hours.
+    needsPerson ||= unseenMs > DAY_MS;
   }
-  return ledger.damaged.length > 0 ? EXIT.finding : EXIT.ok;
-}
 
-function otherWorkers(counts: Map<string, RequestCount> | undefined, rentals: Row[]): Row[] {
-  const rented = new Set(rentals.map(({ workerId }) => workerId));
-  return [...(counts ?? [])]
-    .filter(([workerId]) => !rented.has(workerId))
-    .map(([workerId, use]) => ({ kind: "worker", workerId, ...use, costGbp: 0 }));
-}
-
-function printRows(rows: Row[], { month, days }: ReportOptions): void {
-  printTable(
-    [
-      "RENTAL",
-      "STACK",
-      "WORKER",
-      "STATUS",
-      "TIER",
-      "STARTED",
-      "STOPPED",
-      ...(month ? [month] : ["THIS MONTH", `REQUESTS (${days} D)`]),
-      "PLACEMENT",
-    ],
-    rows.map((row) => [
-      row.rentalId ?? (row.kind === "worker" ? "(not a rental)" : "(unattributed)"),
-      row.stack,
-      row.workerId,
-      row.status,
-      row.tierId,
-      row.startedAt,
-      row.stoppedAt,
-      pounds(row.costGbp),
-      ...(month ? [] : [row.requests]),
-      row.placement && [...fieldsOf(row.placement).values()].join(", "),
-    ]),
-  );
-}
-
-function printTotals({ bill, byStack }: Statement, isCurrent: boolean, { month }: ReportOptions): void {
-  if (month) {
-    console.log();
-    printTable(
-      ["STACK", month],
-      byStack.map(({ stack, costGbp }) => [stack ?? "(no stack)", pounds(costGbp)]),
-    );
+  // An earlier month means reading the log all the way back to it, so that is done only for a requirement.
+  const from = month ? start.getTime() : connection.client.serverNow() - days * DAY_MS;
+  const counted =
+    month && !required ? undefined : await attempt(countRequests(connection, from, month ? end : Infinity));
+  if (counted instanceof PendraError) {
+    if (required) throw new PendraError(`--require can't be checked. ${counted.message}`);
+    const why = hasStatus(counted, 403) ? "This key lacks usage:read." : counted.message;
+    caveats.push({ text: `Requests aren't counted. ${why}` });
+    needsPerson ||= !hasStatus(counted, 403);
   }
-  const label = isCurrent
-    ? "This month's GPU bill so far"
-    : `The GPU bill for ${bill.month}, as it stood at ${bill.seenAt}`;
-  console.log(`\n${label}: ${pounds(bill.totalGbp)}`);
+  const uses = counted instanceof PendraError ? undefined : counted;
+  const breaches = required && findBreaches(uses ?? [], [...ledger.rentals.values()], required);
+  for (const { workerId, workerName, requests, why } of breaches ?? []) {
+    const worker = workerId
+      ? `Worker ${workerName ? `${workerName} (${workerId})` : workerId}`
+      : "An unnamed worker";
+    caveats.push({ text: `${worker} ran ${requests} of the requests, and ${why}.`, workerId });
+  }
+
+  const report: Report = {
+    periodStart: isCurrent ? periodStart : `${bill.month}-01T00:00:00Z`,
+    asOf: bill.seenAt,
+    monthToDateGbp: bill.totalGbp,
+    requestDays: uses && !month ? days : null,
+    rows: rowsOf(statement, uses),
+    byStack: statement.byStack,
+    breaches: breaches ?? null,
+    caveats,
+  };
+  // A scheduled merge throws its output away, and must still say why it exits with 1.
+  if (!process.stdout.isTTY) for (const { text } of caveats) note(text);
+  return {
+    json: { ...report, rows: report.rows.map(asRecord), caveats: caveats.map(({ text }) => text) },
+    text: () => (options.csv ? asCsv(report) : asText(report, month)),
+    needsPerson: needsPerson || Boolean(breaches?.length),
+  };
+}
+
+function rowsOf({ rentals, unattributedGbp }: Statement, uses: WorkerUse[] | undefined): Row[] {
+  const counts = new Map(uses?.map(({ workerId, requests }) => [workerId, requests]));
+  const rented = new Set(rentals.map(({ workerId }) => workerId ?? ""));
+  return [
+    ...rentals.map((line) => ({
+      ...line,
+      requests: uses && (line.workerId || !line.startedAt) ? (counts.get(line.workerId ?? "") ?? 0) : null,
+    })),
+    ...(uses ?? []).flatMap((use): Row[] =>
+      use.workerId && rented.has(use.workerId) ? [] : [{ kind: "worker", ...use, costGbp: 0 }],
+    ),
+    { kind: "unattributed", costGbp: unattributedGbp },
+  ];
 }

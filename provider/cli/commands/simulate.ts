@@ -1,59 +1,84 @@
 import { once } from "node:events";
-import { accessSync, constants as access, existsSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { constants } from "node:os";
-import { dirname } from "node:path";
 import { spawn } from "cross-spawn";
-import writeFileAtomic from "write-file-atomic";
 import { z } from "zod";
+import { isObject } from "../../api/schemas/lenient";
 import { messageOf, PendraError } from "../../base/errors";
 import type { RentalRecord } from "../../testing/simulator/rental";
 import { type Simulator, startSimulator } from "../../testing/simulator/server";
 import { EXIT } from "../exit-codes";
 import { readJsonFile } from "../files/json-file";
 import { savedCatalogue, savedModels } from "../files/saved-stock";
-import { note, printJson } from "../terminal/output";
+import { writeWhole } from "../files/write";
+import { note } from "../terminal/output";
+import { asJson, print } from "../terminal/print";
 
-export interface SimulateOptions {
+interface Options {
   speed: number;
   port?: number;
   catalogue?: string;
   models?: string;
+  load?: number;
+  loadModel: string;
   save: string | false;
   json?: boolean;
 }
 
-const savedRentals = z.object({
-  simulatedRentals: z.array(z.custom<RentalRecord>((record) => typeof record === "object")),
+const savedRun = z.object({
+  port: z.int().min(1).max(65_535).optional(),
+  simulatedRentals: z.array(z.custom<RentalRecord>((record) => isObject(record) && isObject(record.boot))),
 });
 
-export async function simulate(command: string[], options: SimulateOptions): Promise<number> {
-  const { speed, port, save } = options;
-  const catalogue = options.catalogue
-    ? load(options.catalogue, savedCatalogue, "a reply of GET /compute/catalogue")
-    : undefined;
-  const models = options.models
-    ? load(options.models, savedModels, "a reply of GET /compute/models")
-    : undefined;
-  const earlier =
-    save && existsSync(save) ? load(save, savedRentals, "a file that simulate saved").simulatedRentals : [];
-  if (save) requireWritable(save);
+export async function run(command: string[], options: Options): Promise<number> {
+  const { speed, save } = options;
+  const catalogue = load(options.catalogue, savedCatalogue, "a reply of GET /compute/catalogue");
+  const models = load(options.models, savedModels, "a reply of GET /compute/models");
+  const earlier = save && existsSync(save) ? load(save, savedRun, "a file that simulate saved") : undefined;
 
   // Any key is accepted, since a stack's config may hold one that the environment can't override.
-  const simulator = await startSimulator({ speed, port, catalogue, models, acceptAnyKey: true }).catch(
-    (error: unknown) => {
-      throw new PendraError(`The simulator couldn't listen: ${messageOf(error)}. Choose another --port.`);
-    },
-  );
-  simulator.records.push(...earlier);
-  if (save) keepSaved(simulator, save);
+  const start = (port?: number): Promise<Simulator> =>
+    startSimulator({ speed, port, catalogue, models, acceptAnyKey: true });
+  // A stack stores the simulator's address, so the port is kept from one run to the next.
+  const simulator = await start(options.port ?? earlier?.port).catch((error: unknown) => {
+    const problem = `The simulator couldn't listen: ${messageOf(error)}.`;
+    if (options.port !== undefined) throw new PendraError(`${problem} Choose another --port.`);
+    note(`${problem} This run uses another port, so the stack's URLs will change.`);
+    return start();
+  });
+  const port = options.port || earlier?.port || Number(new URL(simulator.baseUrl).port);
+  let isSaved = port === earlier?.port;
+  // So that `up` in one run and `destroy` in the next see the same rentals.
+  const keep = (): void => {
+    if (save && !isSaved)
+      writeWhole({ [save]: JSON.stringify({ port, simulatedRentals: simulator.records }) });
+    isSaved = true;
+  };
+  simulator.records.push(...(earlier?.simulatedRentals ?? []));
+  simulator.onRequest = ({ route, status }) => {
+    if (!/^(POST|DELETE) \/compute/.test(route) || status >= 300) return;
+    isSaved = false;
+    // The request has taken effect, so it is answered. A write that fails again at the end fails the run.
+    try {
+      keep();
+    } catch (error) {
+      note(messageOf(error));
+    }
+  };
   try {
-    return await (command.length > 0 ? runAround(simulator, command) : runAlone(simulator, options));
+    keep();
+    if (options.load !== undefined)
+      simulator.playTraffic({ busySlots: options.load, model: options.loadModel.trim(), backfill: true });
+    const code = await (command.length > 0 ? runAround(simulator, command) : runAlone(simulator, options));
+    keep();
+    return code;
   } finally {
     await simulator.close();
   }
 }
 
-function load<T>(file: string, schema: z.ZodType<T>, what: string): T {
+function load<T>(file: string | undefined, schema: z.ZodType<T>, what: string): T | undefined {
+  if (file === undefined) return undefined;
   const { data, error } = schema.safeParse(readJsonFile(file));
   if (error)
     throw new PendraError(
@@ -62,29 +87,11 @@ function load<T>(file: string, schema: z.ZodType<T>, what: string): T {
   return data;
 }
 
-function requireWritable(file: string): void {
-  try {
-    accessSync(dirname(file), access.W_OK);
-  } catch (error) {
-    throw new PendraError(
-      `Couldn't write ${file}: ${messageOf(error)}. Choose another --save, or add --no-save.`,
-    );
-  }
-}
-
-/** So that `up` in one run and `destroy` in the next see the same rentals. */
-function keepSaved(simulator: Simulator, file: string): void {
-  simulator.onRequest = ({ route, status }) => {
-    if (!/^(POST|DELETE) \/compute/.test(route) || status >= 300) return;
-    writeFileAtomic.sync(file, JSON.stringify({ simulatedRentals: simulator.records }));
-  };
-}
-
-async function runAlone(simulator: Simulator, { json }: SimulateOptions): Promise<number> {
+async function runAlone(simulator: Simulator, { json }: Options): Promise<number> {
   const stopped = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
   note("Simulating Pendra until Ctrl-C. Set these where you run Pulumi:");
-  if (json) printJson(simulator.env);
-  else for (const [name, value] of Object.entries(simulator.env)) console.log(`export ${name}=${value}`);
+  const exports = Object.entries(simulator.env).map(([name, value]) => `export ${name}=${value}`);
+  print(`${json ? asJson(simulator.env) : exports.join("\n")}\n`);
   await stopped;
   return EXIT.ok;
 }

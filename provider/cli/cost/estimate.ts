@@ -25,11 +25,14 @@ export interface Estimate {
   unpriced: number;
   /** After the change. */
   budget: Budget;
+  /** Why some stacks are left out of every figure. */
+  failures: string[];
 }
 
 export async function estimate(
   connection: Connection,
   previews: { preview: Preview; stack: Stack }[],
+  failures: string[] = [],
 ): Promise<Estimate> {
   const { rentals, spend } = await readInventory(connection);
   const stacks = await Promise.all(
@@ -42,10 +45,11 @@ export async function estimate(
     ...new Map(stacks.flatMap((stack) => stack.billing).map((gpu) => [gpu.rentalId, gpu])).values(),
   ];
 
-  const before = sum(billing.map(({ perHourGbp }) => range(perHourGbp ?? 0, perHourGbp ?? 0)));
+  const before = sum(billing.map(({ perHourGbp }) => range(perHourGbp ?? 0, perHourGbp)));
   const difference = sum(changes.map((change) => change.difference));
-  const organisation = total(
-    [...rentals.values()].filter(needsStopping).map((rental) => rental.pricePerHourGbp),
+  const organisation = [...rentals.values()].filter(needsStopping).map((rental) => rental.pricePerHourGbp);
+  const unpriced = [...billing, ...changes.map(({ starts }) => starts)].filter(
+    (gpu) => gpu?.perHourGbp === null,
   );
   const now = connection.client.serverNow();
   return {
@@ -54,15 +58,18 @@ export async function estimate(
     before,
     after: sum([before, difference]),
     difference,
-    unpriced: [...billing, ...changes.map(({ starts }) => starts)].filter((gpu) => gpu?.perHourGbp === null)
-      .length,
-    budget: projectBill(spend, organisation + difference.perHourGbp, now),
+    unpriced: unpriced.length,
+    budget: projectBill(spend, [...organisation, difference.perHourGbp, ...unpriced.map(() => null)], now),
+    failures,
   };
 }
 
 /** It goes by the most that the change can add, so that neither a fallback nor a hidden input gets round it. */
-export function isWithin({ difference: { mostPerMonthGbp } }: Estimate, maxIncreaseGbp: number): boolean {
-  return mostPerMonthGbp !== null && mostPerMonthGbp <= maxIncreaseGbp;
+export function isWithin(
+  { difference: { mostPerMonthGbp }, failures }: Estimate,
+  maxIncreaseGbp: number,
+): boolean {
+  return failures.length === 0 && mostPerMonthGbp !== null && mostPerMonthGbp <= maxIncreaseGbp;
 }
 
 function differenceOf({ starts, stops }: Change): Range {

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { attempt, PendraError } from "../../base/errors";
 import { quote } from "../../base/text";
-import { kindOf } from "../../component/names";
+import { kindOf, parseUrn } from "../../component/names";
+import { containsUnknown } from "../../component/values";
 import { pulumi, PulumiError } from "../../engine/cli";
 import { stackFlag } from "../../engine/deployment";
 import { parseJson } from "../files/json-file";
@@ -10,6 +11,8 @@ const state = z.object({
   urn: z.string().nullish(),
   type: z.string(),
   id: z.string().nullish(),
+  provider: z.string().nullish(),
+  propertyDependencies: z.record(z.string(), z.array(z.string()).nullable()).nullish(),
   inputs: z.record(z.string(), z.unknown()).nullish(),
   delete: z.boolean().nullish(),
   retainOnDelete: z.boolean().nullish(),
@@ -56,9 +59,34 @@ export function parsePreview(text: string, source: string): Preview {
   const urn = data?.steps?.[0]?.urn;
   if (!urn || !data.changeSummary)
     throw new PendraError(`${source} isn't a whole Pulumi preview. ${HOW_TO_SAVE}`);
-  const isRental = ({ oldState, newState }: Step): boolean =>
-    kindOf((newState ?? oldState)?.type ?? "") === "rental";
-  return { urn, steps: data.steps?.filter(isRental) ?? [] };
+  for (const step of data.steps ?? []) requirePriceable(step, data.steps ?? []);
+  return { urn, steps: data.steps?.filter((step) => kindOf(parseUrn(step.urn).type) === "rental") ?? [] };
+}
+
+/** The steps that Pulumi 3.260 can take with a GPU. */
+const KNOWN_STEPS =
+  /^(same|create|update|delete|replace|refresh|diff|remove-pending-replace|(read|import)(-replacement)?|create-replacement|discard|(delete|discard)-replaced)$/;
+
+function requirePriceable({ op, urn, newState }: Step, steps: Step[]): void {
+  const { type, name } = parseUrn(urn);
+  if (type.includes("pendra") && !KNOWN_STEPS.test(op)) {
+    throw new PendraError(
+      `The preview's step ${quote(op)}, for ${quote(name)}, is new to this version, and can't be priced. Upgrade pulumi-pendra.`,
+    );
+  }
+  // While a provider's key is unknown, Pulumi leaves its components empty, which looks like the removal of their
+  // GPUs. The preview hides the key, so a new one from another resource counts as unknown unless some step uses it.
+  if (type !== "pulumi:providers:pendra" || op === "same" || op === "refresh") return;
+  const isInDoubt = containsUnknown(newState?.inputs) || newState?.propertyDependencies?.apiKey?.length;
+  if (
+    isInDoubt &&
+    !steps.some((step) => step.op !== "refresh" && step.newState?.provider?.startsWith(`${urn}::`))
+  ) {
+    throw new PendraError(
+      `The provider ${quote(name)} takes a new key from another resource, so the preview may leave out its GPUs, ` +
+        "and can't be priced. Deploy the key first, in a change of its own.",
+    );
+  }
 }
 
 export async function runPreview(stack: string | undefined): Promise<Preview> {

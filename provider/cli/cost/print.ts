@@ -1,7 +1,7 @@
 import { pounds } from "../../base/money";
 import { describeBudget, HOURS_A_MONTH } from "../organisation/monthly";
 import { code, markdownTable } from "../terminal/markdown";
-import { type Column, layOut, paint, paragraph, type Style } from "../terminal/table";
+import { type Column, layOut, paint, paragraph, sections, type Style } from "../terminal/table";
 import type { Change } from "./changes";
 import { type Estimate, isWithin, type Range } from "./estimate";
 import type { PricedGpu } from "./price";
@@ -36,18 +36,12 @@ export function asText(estimate: Estimate, maxIncreaseGbp: number | undefined): 
   const columns = COLUMNS.map((column) => ({ ...column, title: column.title.toUpperCase() }));
   const totals = totalsOf(estimate).map(([label, ...amounts]) => [label, "", "", ...amounts]);
   const lines = layOut(columns, [...rows, [], ...totals]);
-  return [
+  return sections(
     paint(paragraph(headline(estimate, plain)), "bold"),
     changes.length > 0 && lines.join("\n"),
-    notesOf(estimate, plain)
-      .map((note) => paragraph(note, "- "))
-      .join("\n"),
-    [describeOutlook(estimate), ...verdict(estimate, maxIncreaseGbp)]
-      .map((text) => paragraph(text))
-      .join("\n"),
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+    notesOf(estimate, plain).map((note) => paragraph(note, "- ")),
+    [describeOutlook(estimate), ...verdict(estimate, maxIncreaseGbp)].map((text) => paragraph(text)),
+  );
 }
 
 export function asMarkdown(estimate: Estimate, maxIncreaseGbp: number | undefined): string {
@@ -67,25 +61,21 @@ export function asMarkdown(estimate: Estimate, maxIncreaseGbp: number | undefine
       ...amounts.map((amount) => `**${amount}**`),
     ]),
   ];
-  return [
+  return sections(
     // A pipeline finds its earlier comment by this line.
     `<!-- pulumi-pendra cost ${stacks.length === 1 ? stacks[0]?.replace(/[^\w./-]/g, "_") : "all"} -->`,
     `### ${headline(estimate, code)}`,
     ...verdict(estimate, maxIncreaseGbp).map((text) => `**${text}**`),
     changes.length > 0 && markdownTable(COLUMNS, rows),
-    notesOf(estimate, code)
-      .map((note) => `- ${note}`)
-      .join("\n"),
+    notesOf(estimate, code).map((note) => `- ${note}`),
     describeOutlook(estimate),
     `<sub>A month is ${HOURS_A_MONTH} hours. While a GPU is being replaced, old and new both bill for a short time, which isn't counted.</sub>`,
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+  );
 }
 
 function headline({ stacks, changes, before, difference }: Estimate, quote: Quote): string {
   const subject = `GPU cost of ${stacks.length === 1 ? quote(stacks[0] ?? "") : `${stacks.length} stacks`}`;
-  if (changes.length === 0) return `${subject}: no change from ${pounds(before.perMonthGbp)} a month`;
+  if (changes.length === 0) return `${subject}: no change from ${amountsOf(before, pounds)[1]} a month`;
   if (difference.mostPerMonthGbp === null)
     return `${subject}: ${signed(difference.perMonthGbp)} a month, plus what can't be priced`;
   const [hour, month] = amountsOf(difference, signed);
@@ -142,9 +132,9 @@ function notesOf(estimate: Estimate, quote: Quote): string[] {
     const more = names.length - MOST_NAMES_IN_A_NOTE;
     return `${names.slice(0, MOST_NAMES_IN_A_NOTE).map(quote).join(", ")}${more > 0 ? ` and ${more} more` : ""}: ${note}`;
   });
-  return estimate.unpriced > 0
-    ? [...notes, `GPUs with no price, which the lower figures leave out: ${estimate.unpriced}.`]
-    : notes;
+  if (estimate.unpriced > 0)
+    notes.push(`GPUs with no price, which the lower figures leave out: ${estimate.unpriced}.`);
+  return [...notes, ...estimate.failures.map((failure) => `Left out: ${quote(failure)}`)];
 }
 
 function describeOutlook({ budget, difference }: Estimate): string {
@@ -156,6 +146,7 @@ function verdict(estimate: Estimate, maxIncreaseGbp: number | undefined): string
   if (maxIncreaseGbp === undefined) return [];
   const limit = `the limit of ${signed(maxIncreaseGbp)} a month`;
   if (isWithin(estimate, maxIncreaseGbp)) return [`This change is within ${limit}.`];
+  if (estimate.failures.length > 0) return [`With a stack left out, this change can't be held to ${limit}.`];
   const { perMonthGbp, mostPerMonthGbp } = estimate.difference;
   if (perMonthGbp > maxIncreaseGbp) return [`This change is over ${limit}.`];
   const advice = mostPerMonthGbp === null ? " Give each GPU that has no price a maxPricePerHourGbp." : "";

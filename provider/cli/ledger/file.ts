@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { lock } from "proper-lockfile";
-import writeFileAtomic from "write-file-atomic";
 import { messageOf, PendraError } from "../../base/errors";
 import { readTextFile } from "../files/json-file";
+import { writeWhole } from "../files/write";
 import { Ledger, type Line, parseLedger } from "./format";
 
 /** A killed writer's lock lapses after this long. It must outlast the merge of the largest file, which blocks its renewal. */
@@ -35,7 +35,13 @@ export async function mergeIntoFile(file: string, lines: Line[]): Promise<Ledger
     const unlock = await lock(file, { stale: STALE_MS, retries });
     try {
       const ledger = readLedger(file);
-      if (ledger.merge(lines)) await writeFileAtomic(file, ledger.toString());
+      if (ledger.isForeign(lines)) {
+        throw new PendraError(
+          `${file} was left as it is, since it seems to be another organisation's: this key knows none of its rentals. ` +
+            "Check PENDRA_API_KEY. If it is the same organisation, merge into a new file, and add that file's lines to this one.",
+        );
+      }
+      if (ledger.merge(lines)) writeWhole({ [file]: ledger.toString() });
       return ledger;
     } finally {
       await unlock();

@@ -1,11 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { MINUTE } from "../../base/clock";
 import { PendraError } from "../../base/errors";
 
 // A ledger is JSON Lines: one line for each month's bill, and one for each rental. It is the user's data, so a
 // field that this version doesn't know is kept, and so is a line that it can't read.
 
 export const FORMAT_VERSION = 1;
+export const UNKNOWN_TO_PENDRA = "unknown to Pendra";
+export const DAY_MS = 24 * 60 * MINUTE;
 
 const month = z.string().regex(/^\d{4}-\d\d$/);
 const text = z.string().nullish();
@@ -15,7 +18,15 @@ const common = {
   seenAt: z.iso.datetime({ offset: true }),
 };
 
-const billLine = z.looseObject({ ...common, kind: z.literal("bill"), month, totalGbp: z.number() });
+const billLine = z.looseObject({
+  ...common,
+  kind: z.literal("bill"),
+  month,
+  totalGbp: z.number(),
+  /** The day of the last merge. It keeps `seenAt` current while the total stands still. */
+  checkedOn: text,
+  keyFingerprint: text,
+});
 const rentalLine = z.looseObject({
   ...common,
   kind: z.literal("rental"),
@@ -62,6 +73,24 @@ export class Ledger {
     return changed.includes(true);
   }
 
+  /**
+   * Whether one look at Pendra was of another organisation. Pendra names none, so it goes by the key, and then by
+   * whether that key knows any rental here. A ledger that records no key is judged only while it has a rental too
+   * recent for Pendra to have forgotten.
+   */
+  isForeign(lines: Line[]): boolean {
+    const keys = [...this.bills.values()].flatMap(({ keyFingerprint }) => keyFingerprint ?? []);
+    const isOurs = (line: Line): boolean =>
+      line.kind === "bill"
+        ? keys.includes(line.keyFingerprint ?? "")
+        : this.rentals.has(line.rentalId) && Boolean(line.status) && line.status !== UNKNOWN_TO_PENDRA;
+    const isRecent = ({ seenAt }: Line): boolean =>
+      Math.abs(Date.parse(lines[0]?.seenAt ?? "") - Date.parse(seenAt)) < 31 * DAY_MS;
+    return (
+      !lines.some(isOurs) && [...this.rentals.values()].some((line) => keys.length > 0 || isRecent(line))
+    );
+  }
+
   keepDamaged(number: number, text: string, why: string): void {
     this.damaged.push({ number, text, why });
     this.order.push(() => text);
@@ -100,7 +129,8 @@ function mergeRentals(older: RentalLine, newer: RentalLine): RentalLine {
   const { stack, resource, ownerFrom } = older;
   const owner =
     ownerFrom === "state" && newer.ownerFrom !== "state" ? omitNullish({ stack, resource, ownerFrom }) : {};
-  return { ...older, ...omitNullish(newer), ...owner, charges };
+  const stopped = older.status === "stopped" && { status: older.status };
+  return { ...older, ...omitNullish(newer), ...owner, ...stopped, charges };
 }
 
 export function omitNullish<T extends object>(fields: T): T {

@@ -1,23 +1,39 @@
 import * as endpoints from "../../api/endpoints";
 import type { Rental, Spend } from "../../api/schemas/compute";
 import { parseTime } from "../../base/clock";
+import { attempt, PendraError } from "../../base/errors";
 import { total } from "../../base/money";
-import { listed } from "../../base/text";
 import { monthToDate } from "../../core/bill";
 import type { Connection } from "../../core/connection";
 import type { RentalEntry } from "../../state/entries";
 import { readIfKnown, readInventory } from "../organisation/inventory";
+import { TOTAL_UNREADABLE } from "../organisation/monthly";
 import { readWorkerNames } from "../organisation/worker-names";
 import { type Owner, ownerOf, Owners } from "../stacks/owners";
-import { holdersOf, type Stack } from "../stacks/read";
+import { holdersOf, type Stack, whyUnreadable } from "../stacks/read";
 import { mapConcurrently } from "../terminal/concurrently";
-import { note } from "../terminal/output";
-import { type BillLine, FORMAT_VERSION, type Ledger, omitNullish, type RentalLine } from "./format";
+import {
+  type BillLine,
+  DAY_MS,
+  FORMAT_VERSION,
+  type Ledger,
+  omitNullish,
+  type RentalLine,
+  UNKNOWN_TO_PENDRA,
+} from "./format";
+
+/** Something that a report lacks, or that is wrong. One with no rental or worker is about all of it. */
+export interface Caveat {
+  rentalId?: string;
+  workerId?: string | null;
+  text: string;
+}
 
 export interface Observation {
   bill: BillLine;
   rentals: RentalLine[];
   periodStart: string | null;
+  caveats: Caveat[];
 }
 
 /** What Pendra and the stacks show now, as a ledger's lines. Pendra isn't asked again for what `known` has. */
@@ -26,17 +42,29 @@ export async function observe(
   readStacks: () => Promise<Stack[]>,
   known: Ledger,
 ): Promise<Observation> {
-  const { rentals: listedRentals, spend } = await readInventory(connection);
+  const { rentals: listedRentals, spend, failures } = await readInventory(connection);
   const now = connection.client.serverNow();
   const common = { formatVersion: FORMAT_VERSION, seenAt: new Date(now).toISOString() } as const;
   const month = monthOf(spend, now);
-  const costs = costsOf(spend);
   const stacks = await readStacks();
   const holders = holdersOf(stacks);
+  const caveats: Caveat[] = [...failures, ...whyUnreadable(stacks)].map((text) => ({ text }));
+  const costs = costsOf(spend, caveats);
+  /** Null after a failure, which costs only this rental. */
+  const read = async <T>(
+    rentalId: string,
+    endpoint: endpoints.Endpoint<T>,
+  ): Promise<T | undefined | null> => {
+    const result = await attempt(readIfKnown(connection, endpoint));
+    if (!(result instanceof PendraError)) return result;
+    caveats.push({ rentalId, text: result.message });
+    return null;
+  };
 
-  // The list may leave out a rental that has stopped since the ledger saw it.
+  // The list may leave out a rental that has stopped since the ledger saw it. The last shows whose ledger it is.
   const open = [...known.rentals.values()].filter(
-    ({ status }) => status !== "stopped" && status !== UNKNOWN_TO_PENDRA,
+    ({ status }, index) =>
+      (status !== "stopped" && status !== UNKNOWN_TO_PENDRA) || index === known.rentals.size - 1,
   );
   const ids = new Set([...listedRentals.keys(), ...holders.keys(), ...open.map(({ rentalId }) => rentalId)]);
   const found = await mapConcurrently(
@@ -44,14 +72,14 @@ export async function observe(
     async (id) => {
       const entry = holders.get(id)?.[0];
       const earlier = known.rentals.get(id);
-      const hasRecord = earlier?.placement || earlier?.status === "stopped";
-      const [rental = recorded(id, entry), placement = entry?.state.placement] = await Promise.all([
-        listedRentals.get(id) ?? readIfKnown(connection, endpoints.rental(id)),
-        hasRecord ? earlier.placement : readIfKnown(connection, endpoints.placement(id)),
+      const neverRan = earlier?.status === "stopped" && !earlier.startedAt;
+      const [rental, placement] = await Promise.all([
+        listedRentals.get(id) ?? read(id, endpoints.rental(id)),
+        earlier?.placement ?? (neverRan ? undefined : read(id, endpoints.placement(id))),
       ]);
       return {
-        rental,
-        placement,
+        rental: rental ?? recorded(id, entry, rental === null ? "" : UNKNOWN_TO_PENDRA),
+        placement: placement ?? entry?.state.placement,
         entry,
         earlier,
         workerName: entry?.state.workerName ?? earlier?.workerName,
@@ -82,7 +110,7 @@ export async function observe(
       ...owner,
       workerId: rental.workerId,
       workerName,
-      status: rental.status,
+      status: rental.status || undefined,
       gpuModelId: rental.gpuModelId,
       tierId: rental.requestedTierId,
       createdAt: rental.createdAt,
@@ -96,30 +124,32 @@ export async function observe(
           : { [month]: omitNullish({ costGbp, stack: owner?.stack ?? earlier?.stack }) },
     });
   });
+  const { keyFingerprint } = connection.client.identity;
+  const checkedOn = common.seenAt.slice(0, 10);
   return {
-    bill: { ...common, kind: "bill", month, totalGbp: monthToDate(spend) },
+    bill: { ...common, kind: "bill", month, totalGbp: monthToDate(spend), checkedOn, keyFingerprint },
     rentals,
     periodStart: spend.periodStart ?? null,
+    caveats,
   };
 }
-
-const UNKNOWN_TO_PENDRA = "unknown to Pendra";
-const DAY_MS = 86_400_000;
 
 /** The bill names its own month. A day is added, since midnight in Britain can be the day before in UTC. */
 function monthOf({ periodStart }: Spend, now: number): string {
   return new Date(parseTime(periodStart) + DAY_MS || now).toISOString().slice(0, 7);
 }
 
-function costsOf({ lines }: Spend): Map<string, number> {
+function costsOf({ lines, monthToDateGbp }: Spend, caveats: Caveat[]): Map<string, number> {
   const costs = new Map<string, number>();
-  const unpriced = [];
+  if (monthToDateGbp == null) caveats.push({ text: TOTAL_UNREADABLE });
   for (const { rentalId, costGbp } of lines) {
-    if (typeof costGbp === "number") costs.set(rentalId, total([costs.get(rentalId), costGbp]));
-    else unpriced.push(rentalId);
+    if (costGbp != null) costs.set(rentalId, total([costs.get(rentalId), costGbp]));
+    else
+      caveats.push({
+        rentalId,
+        text: `The cost of rental ${rentalId} can't be read, so it is unattributed.`,
+      });
   }
-  if (unpriced.length > 0)
-    note(`The bill's cost_gbp can't be read for ${listed(unpriced)}, so that cost is shown as unattributed.`);
   return costs;
 }
 
@@ -127,16 +157,8 @@ function ownerIn({ stack, resource }: RentalLine): Owner | undefined {
   return stack && resource ? { stack, resource } : undefined;
 }
 
-/** What a stack recorded of a rental that Pendra no longer knows. */
-function recorded(id: string, entry: RentalEntry | undefined): Rental {
-  const { workerId, rentedGpuModelId, tierId, createdAt, startedAt } = entry?.state ?? {};
-  return {
-    id,
-    status: UNKNOWN_TO_PENDRA,
-    workerId,
-    gpuModelId: rentedGpuModelId,
-    requestedTierId: tierId,
-    createdAt,
-    startedAt,
-  };
+/** What a stack recorded of a rental that Pendra doesn't show. */
+function recorded(id: string, entry: RentalEntry | undefined, status: string): Rental {
+  const { workerId, rentedGpuModelId: gpuModelId, tierId, createdAt, startedAt } = entry?.state ?? {};
+  return { id, status, workerId, gpuModelId, requestedTierId: tierId, createdAt, startedAt };
 }

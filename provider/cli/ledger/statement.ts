@@ -6,8 +6,8 @@ import type { BillLine, Ledger, RentalLine } from "./format";
 /** One month of a ledger. */
 export interface Statement {
   bill: BillLine;
-  /** Each with its cost in that month, and its stack at the time. */
-  rentals: (RentalLine & { costGbp: number })[];
+  /** Each with its stack at the time, and its cost in that month: null if it ran then, and no bill showed it. */
+  rentals: (RentalLine & { costGbp: number | null })[];
   /** The rest of the bill. */
   unattributedGbp: number;
   /** Dearest first. They add up to the bill, with a stack of null for what has none. */
@@ -26,18 +26,20 @@ export function statementOf(ledger: Ledger, month: string, scope: "that month" |
   // One that ran only after the month's last merge has no charge, and an auditor still needs to see it.
   const ranThen = ({ charges, createdAt }: RentalLine): boolean =>
     month in charges || createdAt?.startsWith(month) === true;
+  const mayHaveBilled = ({ startedAt, stoppedAt }: RentalLine): boolean =>
+    Boolean(startedAt && startedAt.slice(0, 7) <= month) && (stoppedAt ?? month) >= month;
   const rentals = [...ledger.rentals.values()]
     .filter((line) => scope === "every rental" || ranThen(line))
     .map((line) => ({
       ...line,
       stack: line.charges[month]?.stack ?? line.stack,
-      costGbp: line.charges[month]?.costGbp ?? 0,
+      costGbp: line.charges[month]?.costGbp ?? (mayHaveBilled(line) ? null : 0),
     }));
-  const unattributedGbp = total([bill.totalGbp, ...rentals.map(({ costGbp }) => -costGbp)]);
+  const unattributedGbp = total([bill.totalGbp, ...rentals.map(({ costGbp }) => -(costGbp ?? 0))]);
 
   const subtotals = new Map<string | null, number>();
   for (const { stack = null, costGbp } of [...rentals, { stack: null, costGbp: unattributedGbp }])
-    if (costGbp !== 0) subtotals.set(stack, total([subtotals.get(stack), costGbp]));
+    if (costGbp) subtotals.set(stack, total([subtotals.get(stack), costGbp]));
   const byStack = [...subtotals].map(([stack, costGbp]) => ({ stack, costGbp }));
   return { bill, rentals, unattributedGbp, byStack: byStack.sort((a, b) => b.costGbp - a.costGbp) };
 }

@@ -1,38 +1,41 @@
 import * as endpoints from "../../api/endpoints";
-import { hasStatus, ReplyError, UnreadableRows } from "../../api/errors";
+import { hasStatus, UnreadableRows } from "../../api/errors";
 import type { Rental, Spend, SpendLine } from "../../api/schemas/compute";
 import { attempt, PendraError } from "../../base/errors";
 import type { Connection } from "../../core/connection";
 import { mapConcurrently } from "../terminal/concurrently";
-import { note } from "../terminal/output";
+
+export interface Inventory {
+  /** Stopped ones too, by id. */
+  rentals: Map<string, Rental>;
+  spend: Spend;
+  /** What couldn't be read of single rentals. */
+  failures: string[];
+}
 
 /** Every rental in the list or on the bill. The list may lag or leave some out, so it isn't enough alone. */
-export async function readInventory(
-  connection: Connection,
-): Promise<{ rentals: Map<string, Rental>; spend: Spend }> {
+export async function readInventory(connection: Connection): Promise<Inventory> {
   const { client } = connection;
-  const [list, spend] = await Promise.all([readList(connection), client.call(endpoints.spend)]);
-  const rentals = new Map(list.map((rental) => [rental.id, rental]));
+  const [list, spend] = await Promise.all([
+    attempt(client.call(endpoints.rentals)),
+    client.call(endpoints.spend),
+  ]);
+  // The bill names any rental that has begun to cost money, so a row with no id needn't hide the others.
+  if (list instanceof PendraError && !(list instanceof UnreadableRows)) throw list;
+  const failures = list instanceof UnreadableRows ? [list.message] : [];
+  const rows = list instanceof UnreadableRows ? list.rentals : list;
+  const rentals = new Map(rows.map((rental) => [rental.id, rental]));
   const unsure = spend.lines.filter(
     ({ rentalId, status }) => !rentals.has(rentalId) || rentals.get(rentalId)?.status !== status,
   );
   await mapConcurrently(unsure, async (line) => {
     const rental = await attempt(readIfKnown(connection, endpoints.rental(line.rentalId)));
-    // One reply that can't be read mustn't hide the other rentals. This one counts as live.
-    if (rental instanceof ReplyError) rentals.set(line.rentalId, fromBill({ ...line, status: null }));
-    else if (rental instanceof PendraError) throw rental;
-    else rentals.set(line.rentalId, rental ?? fromBill(line));
+    if (!(rental instanceof PendraError)) return void rentals.set(line.rentalId, rental ?? fromBill(line));
+    // In doubt, it counts as live.
+    rentals.set(line.rentalId, { ...rentals.get(line.rentalId), ...fromBill({ ...line, status: null }) });
+    failures.push(rental.message);
   });
-  return { rentals, spend };
-}
-
-/** The bill names any rental that has begun to cost money, so a row with no id is worth only a note. */
-async function readList({ client }: Connection): Promise<Rental[]> {
-  const list = await attempt(client.call(endpoints.rentals));
-  if (!(list instanceof PendraError)) return list;
-  if (!(list instanceof UnreadableRows)) throw list;
-  note(list.message);
-  return list.rentals;
+  return { rentals, spend, failures };
 }
 
 /** Undefined for a 404. Any other failure is thrown, so that it can't pass for an absence. */

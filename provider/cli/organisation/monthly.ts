@@ -1,4 +1,5 @@
 import type { Spend } from "../../api/schemas/compute";
+import { MINUTE } from "../../base/clock";
 import { pounds, total } from "../../base/money";
 import { hoursLeftInMonth, monthToDate } from "../../core/bill";
 
@@ -8,27 +9,47 @@ export const HOURS_A_MONTH = 730;
 const toPence = (amount: number): number => total([Number(amount.toFixed(2))]);
 export const aMonth = (perHourGbp: number): number => toPence(perHourGbp * HOURS_A_MONTH);
 
+export const TOTAL_UNREADABLE =
+  "The bill's total can't be read, so the sum of its lines is given, which may be less.";
+
 /** The organisation's bill for this calendar month. */
 export interface Budget {
   monthToDateGbp: number;
   /** By the end of the month, if nothing more changes. */
   projectedGbp: number;
   monthlyBudgetGbp: number | null;
+  /** At the present rate, if that is within the month. */
+  budgetRunsOutAt: string | null;
+  /** Some price or cost can't be read, so the true figures may be higher. */
+  isLowerBound: boolean;
 }
 
-export function projectBill(spend: Spend, perHourGbp: number, now: number): Budget {
-  const monthToDateGbp = monthToDate(spend);
+/** `prices` are those of the organisation's live GPUs, an hour. */
+export function projectBill(spend: Spend, prices: (number | null | undefined)[], now: number): Budget {
+  const { monthlyBudgetGbp = null } = spend;
+  const [monthToDateGbp, perHourGbp] = [monthToDate(spend), total(prices)];
+  const leftGbp = (monthlyBudgetGbp ?? Infinity) - monthToDateGbp;
+  const hoursLeft = leftGbp > 0 ? leftGbp / perHourGbp : 0;
+  const runsOut = hoursLeft >= 0 && hoursLeft < hoursLeftInMonth(now);
   return {
     monthToDateGbp,
     projectedGbp: toPence(monthToDateGbp + perHourGbp * hoursLeftInMonth(now)),
-    monthlyBudgetGbp: spend.monthlyBudgetGbp ?? null,
+    monthlyBudgetGbp,
+    budgetRunsOutAt: runsOut
+      ? new Date(now + hoursLeft * 60 * MINUTE).toISOString().replace(/\.\d+/, "")
+      : null,
+    isLowerBound: [spend.monthToDateGbp, ...prices].some((amount) => amount == null),
   };
 }
 
-export function describeBudget({ monthToDateGbp, projectedGbp, monthlyBudgetGbp: budget }: Budget): string {
-  const course = `The organisation has spent ${pounds(monthToDateGbp)} this month, and is on course for ${pounds(projectedGbp)}`;
-  if (budget === null) return `${course}.`;
-  return projectedGbp > budget
-    ? `${course}, which is ${pounds(toPence(projectedGbp - budget))} over its budget of ${pounds(budget)}.`
-    : `${course}, within its budget of ${pounds(budget)}.`;
+export function describeBudget({
+  monthToDateGbp,
+  projectedGbp,
+  monthlyBudgetGbp: budget,
+  isLowerBound,
+}: Budget): string {
+  const course = `The organisation has spent ${pounds(monthToDateGbp)} this month, and is on course for ${isLowerBound ? "at least " : ""}${pounds(projectedGbp)}`;
+  return budget === null
+    ? `${course}.`
+    : `${course}, ${projectedGbp > budget ? "over" : isLowerBound ? "against" : "within"} its budget of ${pounds(budget)}.`;
 }

@@ -68,7 +68,8 @@ export const LOST_ADVICE =
 
 /** An orphan is only a rental that these stacks don't hold, so stopping it is never the advice. */
 export function orphanAdvice(readAll: boolean | undefined): string {
-  return readAll
-    ? "It may be a person's, or in another backend, so ask its owner. adoptId takes over one of your own."
+  const where = readAll
+    ? "It may be a person's, or in another backend. adoptId takes over one of your own."
     : "It may be another team's or a person's. Add --all to read every stack of the backend.";
+  return `Find out whose an orphan is before anyone stops it. ${where}`;
 }

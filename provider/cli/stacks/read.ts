@@ -1,5 +1,9 @@
-import { messageOf, PendraError } from "../../base/errors";
+import { existsSync, readdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { attempt, messageOf, optional, PendraError } from "../../base/errors";
 import { kindOf, parseUrn } from "../../component/names";
+import { pulumi } from "../../engine/cli";
 import { cliBackend, type Deployment, parseDeployment, type Update } from "../../engine/deployment";
 import {
   byRental,
@@ -24,27 +28,47 @@ export interface Stack extends Deployment {
   name?: string;
   /** It shows which pending creates are spent. It is read only if there are any, and an exported file has none. */
   history?: Update[];
+  /** Why its state couldn't be read. It then shows no entries, and may hold any rental. */
+  failure?: string;
 }
 
 /** Each export is a process of its own, of about 100 MiB. */
 const EXPORTS_AT_ONCE = 4;
 
-/** The given stacks. A state that can't be read is an error, never an empty stack. */
+/** The given stacks. One that was asked for by name must be readable; one of `--all` may have a `failure`. */
 export async function readStacks({ stack = [], state: files = [], all }: StackOptions): Promise<Stack[]> {
   const saved = files.map((file) => stackOf(parseDeployment(readJsonFile(file), file)));
-  const names = all ? await listStacks("backend") : stack.length + files.length > 0 ? stack : [undefined];
-  const exportStack = async (name: string | undefined): Promise<Stack> => {
-    try {
-      const deployment = await cliBackend.exportStack(name);
-      const history = claimedCreates(deployment).length > 0 ? await cliBackend.history(name) : [];
-      return { ...stackOf(deployment, name), history };
-    } catch (error) {
-      throw new PendraError(
-        `${messageOf(error)} Name a stack with --stack, or give an exported file with --state.`,
-      );
-    }
-  };
-  return [...saved, ...(await mapConcurrently(names, exportStack, "Reading stacks", EXPORTS_AT_ONCE))];
+  if (all) return [...saved, ...(await readBackend()).values()];
+  const stacks = await exportStacks(stack.length + files.length > 0 ? stack : [undefined]);
+  const [failure] = whyUnreadable(stacks);
+  if (failure) throw new PendraError(failure);
+  return [...saved, ...stacks];
+}
+
+/** For a command that has something to say with no state at all. */
+export async function readStacksIfAble(options: StackOptions): Promise<Stack[]> {
+  const stacks = await attempt(readStacks(options));
+  return stacks instanceof PendraError ? [unreadable(stacks.message)] : stacks;
+}
+
+export const whyUnreadable = (stacks: Stack[]): string[] => stacks.flatMap(({ failure }) => failure ?? []);
+
+/** Each stack of the backend, by its full name. One that is removed meanwhile is left out. */
+export async function readBackend(): Promise<Map<string, Stack>> {
+  const listing = await attempt(listStacks("backend"));
+  const names = listing instanceof PendraError ? await listStateFiles() : listing;
+  const stacks = await exportStacks(names);
+  const isWhole = whyUnreadable(stacks).length === 0;
+  if (listing instanceof PendraError && isWhole)
+    throw new PendraError(
+      `${listing.message} One stack's state may be damaged. Name the stacks with --stack.`,
+    );
+  const left = new Set((!isWhole && (await optional(cliBackend.listStacks("backend")))) || names);
+  return new Map(
+    stacks
+      .map((stack, index) => [names[index] ?? "", stack] as const)
+      .filter(([name, { failure }]) => !failure || left.has(name)),
+  );
 }
 
 /** Says so if there are none, which is usually the wrong backend. */
@@ -54,6 +78,35 @@ export async function listStacks(scope: "backend" | "project"): Promise<string[]
     note(`The ${scope} has no stacks. \`pulumi whoami --verbose\` shows which backend is in use.`);
   return names;
 }
+
+/** With one damaged state, a self-managed backend lists no stack and names none. A local one's folder still does. */
+async function listStateFiles(): Promise<string[]> {
+  const [, root] = /"url": "file:\/\/([^"?]+)/.exec((await optional(pulumi("whoami", "--json"))) ?? "") ?? [];
+  const folder = root && join(root.replace(/^~/, homedir()), ".pulumi/stacks");
+  const files =
+    folder && existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : [];
+  return files
+    .flatMap((file) => /^([^/]+\/[^/]+)\.json(\.gz)?$/.exec(file)?.[1] ?? [])
+    .map((name) => `organization/${name}`);
+}
+
+function exportStacks(names: (string | undefined)[]): Promise<Stack[]> {
+  const exportStack = async (name: string | undefined): Promise<Stack> => {
+    try {
+      const deployment = await cliBackend.exportStack(name);
+      const history = claimedCreates(deployment).length > 0 ? await cliBackend.history(name) : [];
+      return { ...stackOf(deployment, name), history };
+    } catch (error) {
+      const stack = name ? `The stack ${name}` : "The current stack";
+      return unreadable(
+        `${stack} can't be read. ${messageOf(error)} Name readable stacks with --stack, or give exported files with --state.`,
+      );
+    }
+  };
+  return mapConcurrently(names, exportStack, "Reading stacks", EXPORTS_AT_ONCE);
+}
+
+const unreadable = (failure: string): Stack => ({ resources: [], pendingCreates: [], failure });
 
 function stackOf(deployment: Deployment, fullName?: string): Stack {
   const urn = (deployment.resources[0] ?? deployment.pendingCreates[0])?.urn;

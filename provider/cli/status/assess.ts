@@ -124,7 +124,11 @@ export async function assess(connection: Connection, survey: Survey): Promise<St
     gpus: assessed.map(({ status }) => status),
     problems: [...assessed.flatMap(({ problems }) => problems), ...idleEntries],
     pricePerHourGbp,
-    ...projectBill(spend, pricePerHourGbp, now),
+    ...projectBill(
+      spend,
+      rentals.map((rental) => rental.pricePerHourGbp),
+      now,
+    ),
     missingPermissions: [...(workers ? [] : ["workers:read"]), ...(lastRequests ? [] : ["usage:read"])],
   };
 }

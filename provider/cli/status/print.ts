@@ -124,9 +124,7 @@ function listProblems(problems: Problem[], readAll: boolean | undefined): string
     paint(`Needs attention: ${problems.length}`, "red"),
     ...lines,
     ...(more > 0 ? [`- and ${more} more, which --json lists`] : []),
-    ...(hasOrphan
-      ? [paragraph(`Find out whose an orphan is before anyone stops it. ${orphanAdvice(readAll)}`)]
-      : []),
+    ...(hasOrphan ? [paragraph(orphanAdvice(readAll))] : []),
   ];
 }
 

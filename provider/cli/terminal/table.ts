@@ -25,6 +25,22 @@ export function paint(text: string, style: Style | undefined): string {
   return style && process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
 }
 
+/** A table whose cells are never cut. Each column is a title, with what it shows of a row. */
+export function table<Row>(rows: Row[], columns: Record<string, (row: Row) => Cell>): string {
+  return layOut(
+    Object.keys(columns).map((title) => ({ title })),
+    rows.map((row) => Object.values(columns).map((cell) => cell(row))),
+  ).join("\n");
+}
+
+/** Joins blocks of lines with an empty line between them. A block or a line that isn't there is left out. */
+export function sections(...blocks: (string | false | undefined | (string | false | undefined)[])[]): string {
+  return blocks
+    .map((lines) => [lines].flat().filter(Boolean).join("\n"))
+    .filter(Boolean)
+    .join("\n\n");
+}
+
 /** A line for the titles, and one for each row. */
 export function layOut(columns: Column[], rows: Cell[][]): string[] {
   const titles = columns.map(({ title }): Cell => ({ text: title, style: "dim" }));

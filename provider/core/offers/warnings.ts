@@ -34,15 +34,20 @@ export function residencyWarning(
   catalogue: Gpu[],
 ): string | undefined {
   const rank = rankOf(tierId, catalogue);
-  const weaker = rentals.filter(
-    (rental) =>
-      needsStopping(rental) &&
-      rental.models?.some((model) => includesId(models, model)) &&
-      rankOf(rental.requestedTierId, catalogue) < rank,
+  const sharing = rentals.filter(
+    (rental) => needsStopping(rental) && rental.models?.some((model) => includesId(models, model)),
   );
-  if (weaker.length === 0) return undefined;
-  return (
-    `The same model is served in a weaker tier, by ${listed(weaker.map((rental) => `${rental.id} (${rental.requestedTierId})`))}. ` +
-    `Pendra routes requests by model, so some may run outside ${tierId}: placement shows only where this GPU runs.`
-  );
+  const weaker = sharing.filter((rental) => rankOf(rental.requestedTierId, catalogue) < rank);
+  const stricter = sharing.filter((rental) => rankOf(rental.requestedTierId, catalogue) > rank);
+  const named = (some: Rental[]): string =>
+    listed(some.map(({ id, requestedTierId }) => `${id} (${requestedTierId})`));
+  const warnings = [
+    weaker.length > 0 &&
+      `The same model is served in a weaker tier, by ${named(weaker)}. ` +
+        `Pendra routes requests by model, so some may run outside ${tierId}: placement shows only where this GPU runs.`,
+    stricter.length > 0 &&
+      `The same model is served in a stricter tier, by ${named(stricter)}. ` +
+        `Pendra routes requests by model, so some that were meant for that tier may run on this GPU, in ${tierId}.`,
+  ];
+  return warnings.filter(Boolean).join(" ") || undefined;
 }

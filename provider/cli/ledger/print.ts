@@ -1,0 +1,92 @@
+import { stringify } from "csv-stringify/sync";
+import { pounds } from "../../base/money";
+import { printable } from "../../base/text";
+import { fieldsOf } from "../../core/limits/limits";
+import { paragraph, sections, table } from "../terminal/table";
+import type { RentalLine } from "./format";
+import type { Caveat } from "./observe";
+import type { WorkerUse } from "./requests";
+import type { Statement } from "./statement";
+
+const FACTS = [
+  "rentalId",
+  "stack",
+  "resource",
+  "workerId",
+  "workerName",
+  "status",
+  "gpuModelId",
+  "tierId",
+] as const;
+const FIGURES = ["createdAt", "startedAt", "stoppedAt", "pricePerHourGbp"] as const;
+const COLUMNS = ["kind", ...FACTS, ...FIGURES, "costGbp", "requests", "placement"] as const;
+
+export interface Row extends Partial<
+  Pick<RentalLine, (typeof FACTS | typeof FIGURES)[number] | "placement">
+> {
+  /** A `worker` served requests and isn't a known rental; `unattributed` is the rest of the bill. */
+  kind: "rental" | "worker" | "unattributed";
+  /** In the month that is reported. */
+  costGbp: number | null;
+  requests?: number | null;
+}
+
+export interface Report extends Pick<Statement, "byStack"> {
+  periodStart: string | null;
+  /** When the bill was last seen. */
+  asOf: string;
+  monthToDateGbp: number;
+  requestDays: number | null;
+  rows: Row[];
+  /** Null if nothing was required. */
+  breaches: WorkerUse[] | null;
+  caveats: Caveat[];
+}
+
+export function asRecord(row: Row): Record<string, unknown> {
+  return Object.fromEntries(COLUMNS.map((column) => [column, row[column] ?? null]));
+}
+
+/** Each row has the date, its own caveats and those of the whole report, so that no filter can lose them. */
+export function asCsv({ rows, asOf, caveats }: Report): string {
+  const caveatsOf = (row: Row): string[] =>
+    caveats
+      .filter(
+        ({ rentalId = row.rentalId, workerId = row.workerId }) =>
+          rentalId === row.rentalId && workerId === row.workerId,
+      )
+      .map(({ text }) => text);
+  const records = rows.map((row) => ({ ...asRecord(row), asOf, caveats: caveatsOf(row).join(" ") }));
+  const string = (text: string): string => printable(text).trim();
+  const cast = { string, object: (placement: object) => string(JSON.stringify(placement)) };
+  return stringify(records, { header: true, escape_formulas: true, cast });
+}
+
+export function asText(report: Report, month: string | undefined): string {
+  const { rows, requestDays, byStack, breaches, caveats } = report;
+  const cost = ({ costGbp }: Pick<Row, "costGbp">): string =>
+    costGbp === null ? "unknown" : pounds(costGbp);
+  const requests = rows.reduce((sum, row) => sum + (row.requests ?? 0), 0);
+  return sections(
+    table(rows, {
+      RENTAL: (row) => row.rentalId ?? (row.kind === "worker" ? "(not a rental)" : "(unattributed)"),
+      STACK: (row) => row.stack,
+      WORKER: (row) => row.workerId,
+      STATUS: (row) => row.status,
+      TIER: (row) => row.tierId,
+      STARTED: (row) => row.startedAt,
+      STOPPED: (row) => row.stoppedAt,
+      [month ?? "THIS MONTH"]: cost,
+      ...((requestDays ?? breaches) && {
+        [month ? "REQUESTS" : `REQUESTS (${requestDays} D)`]: (row: Row) => row.requests,
+      }),
+      PLACEMENT: (row) => row.placement && [...fieldsOf(row.placement).values()].join(", "),
+    }),
+    month && table(byStack, { STACK: ({ stack }) => stack ?? "(no stack)", [month]: cost }),
+    [
+      `The GPU bill for ${month ?? "this month"}, as it stood at ${report.asOf}: ${pounds(report.monthToDateGbp)}`,
+      breaches?.length === 0 && `Requests in Pendra's log: ${requests}. Each ran where --require allows.`,
+      ...caveats.map(({ text }) => paragraph(text, "- ")),
+    ],
+  );
+}
