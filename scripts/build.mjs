@@ -11,6 +11,7 @@ const sources = readdirSync("provider", { recursive: true })
 const schemaSources = [
   "scripts/schema/package.ts",
   "scripts/schema/types.ts",
+  "examples/go/main.go",
   "examples/python/__main__.py",
   "examples/yaml/Pulumi.yaml",
 ];

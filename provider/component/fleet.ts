@@ -27,10 +27,11 @@ export interface FleetValues {
   isDeferred(value: unknown): boolean;
 }
 
-/** The resource options that can stop a GPU before its successor serves. */
+/** The resource options that can clash with a fleet's own inputs. */
 export interface FleetOptions {
   deleteBeforeReplace?: boolean;
   replaceWith?: unknown[];
+  ignoreChanges?: string[];
 }
 
 export interface MemberPrice {
@@ -46,7 +47,7 @@ export function fleetPrice(members: MemberPrice[]): number {
 export function planFleet(
   fleet: string,
   { count, next, maxSurge, ...common }: Record<string, unknown>,
-  { deleteBeforeReplace, replaceWith }: FleetOptions,
+  { deleteBeforeReplace, replaceWith, ignoreChanges = [] }: FleetOptions,
   values: FleetValues,
 ): FleetPlan {
   const refuse = (why: string): never => {
@@ -65,6 +66,10 @@ export function planFleet(
 
   const size = wholeNumber("count", count, 0);
   if (common.adoptId != null) refuse("adoptId names one rental, so use it on a RentedGpu");
+  for (const path of ignoreChanges.filter((path) => /^\W*(count|maxSurge|next|scale)\b/i.test(path)))
+    refuse(
+      `ignoreChanges applies to each member's inputs, and ${path} is the fleet's own. Remove it from that list`,
+    );
   if (maxSurge != null && deleteBeforeReplace)
     refuse(
       "maxSurge keeps each GPU until its successor serves, and deleteBeforeReplace stops it first. Choose one",

@@ -50,6 +50,12 @@ export function patternFor(urn: string): string {
   return `'${pattern.replaceAll("'", "'\\''")}'`;
 }
 
+/** The URN that the engine gives a component's child. */
+export function childUrn(parent: string, type: string, name: string): string {
+  const [stack, project, types] = parent.split("::");
+  return [stack, project, `${types}$${type}`, name].join("::");
+}
+
 export function parseUrn(urn: string): { stack: string; project: string; type: string; name: string } {
   const [stack = "", project = "", types = "", ...name] = urn.replace("urn:pulumi:", "").split("::");
   return { stack, project, type: types.replace(/.*\$/, ""), name: name.join("::") };

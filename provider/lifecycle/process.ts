@@ -13,7 +13,7 @@ import type { Operations } from "./operations";
 export class ProviderProcess {
   /** The API key in the provider's config. The run keeps the one that is here when it starts. */
   configKey?: string;
-  private readonly engine: Engine;
+  readonly engine: Engine;
   private readonly shutdown: Shutdown;
   private started?: Promise<(kind: EntryKind) => Operations>;
 

@@ -1,23 +1,50 @@
 import { KEY, KEY_IN_PLAIN_TEXT } from "../api/settings";
+import { Activity } from "../base/activity";
+import { SECOND, systemClock } from "../base/clock";
 import { PendraError } from "../base/errors";
 import type { Declaration } from "../component/declaration";
 import { FLEET_TYPE, GPU_TYPE } from "../component/names";
 import { optionsFor } from "../component/options";
 import { type Properties, wrapSecret } from "../component/values";
+import type { Engine } from "../engine/connection";
 import type { ProviderConfig } from "./config";
 import type { Declarations } from "./children/declarations";
 import { fleetOutputs, planMembers } from "./fleet";
 import { registerGpu } from "./children/register";
 import { Monitor, registration } from "./protocol/monitor";
+import { addTransform } from "./children/transform";
 import { applyOptions, readOptions } from "./children/options";
 import { fromStruct, messages, toStruct } from "./protocol";
+
+interface Plugin {
+  config: ProviderConfig;
+  declarations: Declarations;
+  engine: Engine;
+}
+
+const constructing = new Activity(systemClock);
+let transformAdded: Promise<void> | undefined;
 
 /** Declares a `RentedGpu` or a `GpuFleet`, and answers when each of its GPUs serves. */
 export async function construct(
   request: messages.ConstructRequest,
-  config: ProviderConfig,
-  declarations: Declarations,
+  plugin: Plugin,
 ): Promise<messages.ConstructResponse> {
+  const response = await constructing.during(() => declare(request, plugin));
+  if (response) return response;
+  // Under `--continue-on-error`, only an error keeps dependants from running with null outputs. It also ends the
+  // run, so the other GPUs go first.
+  await constructing.untilQuietFor(SECOND);
+  throw new PendraError(
+    "It isn't ready because of the error above, so what depends on it is left as it was.",
+  );
+}
+
+/** Undefined if a GPU has failed, or was skipped because something that it depends on has. */
+async function declare(
+  request: messages.ConstructRequest,
+  { config, declarations, engine }: Plugin,
+): Promise<messages.ConstructResponse | undefined> {
   const [type, name, inputs] = [request.getType(), request.getName(), fromStruct(request.getInputs())];
   if (type !== GPU_TYPE && type !== FLEET_TYPE) throw new PendraError(`Pendra has no resource ${type}.`);
   const options = readOptions(request);
@@ -33,7 +60,9 @@ export async function construct(
     registration(type, name, request.getParent()),
     optionsFor("component", { ...options, hooks: undefined }),
   );
-  const { urn } = await monitor.register(component);
+  const { urn, outcome } = await monitor.register(component);
+  if (outcome === "failed") return undefined;
+  await (transformAdded ??= addTransform(monitor, declarations, engine));
 
   const declaration: Declaration = {
     stack: [request.getOrganization(), request.getProject(), request.getStack()].join("/"),
@@ -46,6 +75,12 @@ export async function construct(
   const parent = { urn, request, options, provider, monitor, declarations, declaration };
   const gpus = await Promise.all(
     lined.map(({ name, inputs, place }) => registerGpu(parent, name, inputs, place)),
+  );
+  if (gpus.some(({ outcome }) => outcome === "failed")) return undefined;
+  const uncreated = gpus.filter(({ outcome }) => declaration.isUpdate && outcome === "absent");
+  declarations.uncreatedWaits.set(
+    urn,
+    uncreated.map(({ waitUrn }) => waitUrn),
   );
 
   const outputs = withSecrets(

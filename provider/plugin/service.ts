@@ -1,17 +1,23 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb";
 import type { Operations } from "../lifecycle/operations";
 import type { ProviderProcess } from "../lifecycle/process";
 import { checkConfig, diffConfig, type ProviderConfig, readConfig } from "./config";
 import { Declarations } from "./children/declarations";
 import { Empty, messages } from "./protocol";
+import type { Methods } from "./protocol/server";
 import { schema, schemaText } from "./schema";
+
+/** For the engine to read some replies, since it hangs up as soon as it has the one to Cancel. */
+const DELIVERY_MS = 100;
 
 /**
  * The methods of Pulumi's ResourceProvider service. Pulumi also starts the plugin only to read its schema, so
  * the lifecycle, zod and undici are loaded when a method first needs them.
  */
-export function providerMethods(provider: ProviderProcess): Record<string, (request: never) => unknown> {
+export function providerMethods(provider: ProviderProcess): Methods {
   const declarations = new Declarations();
+  const openConstructs = new Set<(response: messages.ConstructResponse) => void>();
   let config: ProviderConfig = {};
 
   const forEntry = (method: keyof Operations) => async (request: never) =>
@@ -27,12 +33,22 @@ export function providerMethods(provider: ProviderProcess): Record<string, (requ
       provider.configKey = config.apiKey;
       return new messages.ConfigureResponse().setAcceptsecrets(true);
     },
-    cancel() {
+    async cancel() {
       provider.cancel();
+      // The engine takes no more resources. It would report each open call as an error of its own, after the cause.
+      for (const reply of openConstructs) reply(new messages.ConstructResponse());
+      if (openConstructs.size > 0) await sleep(DELIVERY_MS);
       return new Empty();
     },
-    construct: async (request: messages.ConstructRequest) =>
-      (await import("./construct")).construct(request, config, declarations),
+    async construct(request: messages.ConstructRequest) {
+      const { construct } = await import("./construct");
+      return new Promise((reply, fail) => {
+        openConstructs.add(reply);
+        void construct(request, { config, declarations, engine: provider.engine })
+          .then(reply, fail)
+          .finally(() => openConstructs.delete(reply));
+      });
+    },
     invoke: async (request: messages.InvokeRequest) => (await import("./invoke")).invoke(request, config),
     check: forEntry("check"),
     diff: forEntry("diff"),

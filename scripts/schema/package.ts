@@ -102,7 +102,7 @@ export function packageSchema(ts: typeof TypeScript, program: TypeScript.Program
     types: types.named,
     language: {
       python: { respectSchemaVersion: true, pyproject: { enabled: true } },
-      go: { importBasePath: "pulumi-pendra/pendra" },
+      // Go has no `importBasePath`, since `pulumi package add` prints the default path whatever that says.
     },
   };
 }
@@ -114,6 +114,7 @@ function examples(): string {
   return [
     "\n\n{{% examples %}}\n## Example Usage\n{{% example %}}",
     code("python", "__main__.py"),
+    code("go", "main.go"),
     code("yaml", "Pulumi.yaml"),
     "{{% /example %}}\n{{% /examples %}}",
   ].join("\n");

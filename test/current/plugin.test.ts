@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../../scripts/engine/install";
 import { cliJson } from "../support/cli";
-import { fleet, gpu, stackIn } from "../support/front-ends";
+import { client, fleet, gpu, ref, stackIn } from "../support/front-ends";
 import { DELETE, L4, POST } from "../support/pendra";
-import { killInPost, until } from "../support/stack";
+import { killInPost, until, urnOf } from "../support/stack";
 
 const read = (file) => readFileSync(join(ROOT, file), "utf8");
 const schema = JSON.parse(read("dist/plugin/schema.json"));
@@ -275,4 +275,53 @@ test("replaceWith another GPU replaces this one too", async () => {
       .passes("up");
   stack.expectPosts(4);
   stack.expectBilling(2);
+});
+
+test("--replace and state taint of a component's own URN get new GPUs, and destroy --target stops none in silence", async () => {
+  const { stack, simulator } = await stackIn("YAML");
+  const [own, fleets] = [urnOf("gpu", "pendra:index:RentedGpu"), urnOf("fleet", "pendra:index:GpuFleet")];
+  await stack.declare({ gpu: gpu(), fleet: fleet({ count: 1 }) }).passes("up");
+  await stack.run("pulumi", "state", "taint", "--yes", fleets);
+  await stack.passes("up", "--replace", own);
+  expect(simulator.ledger().map(({ status }) => status)).toEqual([
+    "stopped",
+    "stopped",
+    "running",
+    "running",
+  ]);
+  await stack.passes("up", "--expect-no-changes");
+  expect(await stack.fails("destroy", "--target", own)).toContain("pass --target-dependents");
+  stack.expectBilling(2);
+});
+
+test("--exclude of a member that doesn't exist yet leaves the fleet's dependant as it was, and says so", async () => {
+  const { stack } = await stackIn("YAML");
+  const program = (count) => ({ chat: fleet({ count }), app: client(ref("chat", "workerIds")) });
+  await stack.declare(program(0)).passes("up");
+  const output = await stack.declare(program(1)).passes("up", "--exclude", "**::chat-0");
+  expect(output).toContain("app can't be updated, since it depends on a GPU");
+  expect(stack.entry("app", client().type).inputs.input).toEqual([]);
+  await stack.passes("up");
+  expect(stack.entry("app", client().type).inputs.input).toEqual([expect.stringMatching(/^wrk-/)]);
+});
+
+test("the plugin sees what a transform does to a GPU's entries alone, and runs its hooks", async () => {
+  const { stack, simulator } = await stackIn("plugin from Node.js");
+  const program = (options) =>
+    stack.program(`
+      const onRental = (change) => [({ type, props, opts }) => type.endsWith(":Rental") ? { props, opts: { ...opts, ...change } } : undefined];
+      const hook = (name) => new pulumi.ResourceHook(name, ({ type }) => require("fs").appendFileSync("hooks.txt", name + " " + type + "\\n"));
+      new pulumi.ComponentResource("pendra:index:RentedGpu", "gpu", GPU, { ${options} }, true);`);
+  stack.declare({});
+  const refused = await program(`transforms: onRental({ deletedWith: group("cluster") })`).fails("up");
+  expect(refused).toContain("This GPU has the deletedWith option");
+  stack.expectPosts(0);
+
+  const hooks = `hooks: { beforeCreate: [hook("before")], afterCreate: [hook("after")] }`;
+  const output = await program(`${hooks}, transforms: onRental({ retainOnDelete: true })`).passes("up");
+  expect(output).toContain("retainOnDelete leaves this GPU billing");
+  expect(readFileSync(join(stack.folder, "hooks.txt"), "utf8")).toBe(
+    "before pendra:index:Rental\nafter pendra:index:Readiness\n",
+  );
+  expect(simulator.billing()).toHaveLength(1);
 });

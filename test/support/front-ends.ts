@@ -10,6 +10,14 @@ export const gpu = (properties = {}, options = {}) => ({
   options,
 });
 export const fleet = (properties, options) => ({ ...gpu(properties, options), type: "GpuFleet" });
+/** An output of a resource that is declared earlier. With no `output`, it is the resource itself, for an option. */
+export const ref = (name, output?) => `\${${[name, output].filter(Boolean).join(".")}}`;
+/** A resource that isn't Pendra's, and stores its input. */
+export const client = (input, options = {}) => ({
+  type: "pulumi:index:Stash",
+  properties: { input },
+  options,
+});
 export const secret = (value) => ({ "fn::secret": value });
 
 const PLUGIN = "./node_modules/pulumi-pendra/plugin";
@@ -24,15 +32,24 @@ function writeNode(stack, resources, construct) {
   stack.write("Pulumi.yaml", JSON.stringify({ name: "test", runtime, plugins }));
   stack.program(`
     const OUTPUTS = ${JSON.stringify(OUTPUTS)};
-    const resources = JSON.parse(${JSON.stringify(JSON.stringify(resources))},
-      (_, value) => (value?.["fn::secret"] ? pulumi.secret(value["fn::secret"]) : value));
+    const declared = {};
+    const resolve = (value) => {
+      const [, name, output] = /^\\$\\{(\\w+)\\.?(\\w*)\\}$/.exec(typeof value === "string" ? value : "") ?? [];
+      if (name) return output ? declared[name][output] : declared[name];
+      return value?.["fn::secret"] ? pulumi.secret(value["fn::secret"]) : value;
+    };
     const dynamic = (type, name, properties, options) => new pendra[type](name, properties, options);
     const remote = (type, name, properties, options) => {
       const seeds = Object.fromEntries(OUTPUTS[type].map((output) => [output, undefined]));
       return new pulumi.ComponentResource("pendra:index:" + type, name, { ...seeds, ...properties }, options, true);
     };
-    for (const [name, { type, properties, options, via = "${construct}" }] of Object.entries(resources)) {
-      const resource = { dynamic, remote }[via](type, name, properties, options);
+    for (const [name, json] of ${JSON.stringify(Object.entries(resources).map(([name, each]) => [name, JSON.stringify(each)]))}) {
+      const { type, properties, options, via = "${construct}" } = JSON.parse(json, (_, value) => resolve(value));
+      if (!OUTPUTS[type]) {
+        declared[name] = new pulumi.CustomResource(type, name, properties, options);
+        continue;
+      }
+      const resource = (declared[name] = { dynamic, remote }[via](type, name, properties, options));
       exports[name] = Object.fromEntries(OUTPUTS[type].map((output) => [output, resource[output]]));
     }`);
 }

@@ -1,12 +1,24 @@
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
+import { FLEET_TYPE, patternFor } from "../../provider/component/names";
+import { ROOT } from "../../scripts/engine/install";
 import { cli } from "./cli";
-import { fleet, gpu, secret, stackIn } from "./front-ends";
+import { client, fleet, gpu, ref, secret, stackIn } from "./front-ends";
 import { DELETE, POST } from "./pendra";
-import { killInPost, until } from "./stack";
+import { killInPost, until, urnOf } from "./stack";
 
 // What every front end must do alike. Each scenario takes the front end's name.
+
+const storedByClients = (stack) =>
+  Object.fromEntries(
+    stack
+      .state()
+      .flatMap(({ type, urn, inputs }) =>
+        type === client().type ? [[urn.split("::").at(-1), inputs.input]] : [],
+      ),
+  );
 
 export const CORE_SCENARIOS = {
   async "a GPU is rented, replaced once its successor serves, and stopped"(frontEnd) {
@@ -93,12 +105,87 @@ export const SCENARIOS = {
     await stack.destroyAll();
   },
 
+  async "with --continue-on-error, a GPU that fails changes nothing that depends on it, and holds up no other"(
+    frontEnd,
+  ) {
+    const { stack, simulator } = await stackIn(frontEnd);
+    const program = (generation, others = {}) => ({
+      a: gpu({ generation }),
+      byOutput: client([generation, ref("a", "inferenceUrl")]),
+      byOption: client(generation, { dependsOn: [ref("a")] }),
+      b: gpu({ models: ref("a", "models") }, { deleteBeforeReplace: true }),
+      ...others,
+    });
+    await stack.declare(program(1)).passes("up");
+    const [serving, stored] = [stack.billingIds(), storedByClients(stack)];
+    expect(stored).toEqual({ byOutput: [1, simulator.baseUrl], byOption: 1 });
+
+    simulator.nextBoot({ failure: "The disk is broken" });
+    const output = await stack
+      .declare(program(2, { other: fleet({ count: 2 }) }))
+      .fails("up", "--continue-on-error");
+    expect(output).toContain("The disk is broken");
+    expect(storedByClients(stack)).toEqual(stored);
+    expect(stack.billingIds()).toEqual(expect.arrayContaining(serving));
+    expect(output.match(/Readiness other-\d created/g)).toHaveLength(2);
+    stack.expectBilling(4);
+  },
+
+  async "a GPU that --target or --exclude keeps from being created is never given to a dependant"(frontEnd) {
+    const { stack } = await stackIn(frontEnd);
+    const program = (count) => ({
+      chat: fleet({ count }),
+      app: client([count, ref("chat", "workerIds")]),
+      lone: client(count),
+    });
+    await stack.declare(program(1)).passes("up");
+    const { app } = storedByClients(stack);
+    stack.declare(program(2));
+    expect(await stack.fails("up", "--target", "**::app")).toMatch(/Stash::app' depends on '.*::chat-1'/);
+    await stack.passes("up", "--target", "**::lone");
+    await stack.passes("up", "--exclude", "**pendra:**::chat*", "--exclude-dependents");
+    expect(storedByClients(stack)).toEqual({ app, lone: 2 });
+    stack.expectPosts(1);
+  },
+
+  async "the manual's names for a GPU and a fleet work with --target, --replace and --exclude"(frontEnd) {
+    const { stack, simulator } = await stackIn(frontEnd);
+    const manual = readFileSync(join(ROOT, "docs/reference.md"), "utf8");
+    const [inference, chat] = [urnOf("inference"), urnOf("chat", FLEET_TYPE)].map((urn) => {
+      expect(manual).toContain(patternFor(urn));
+      return patternFor(urn).slice(1, -1);
+    });
+    const billing = () =>
+      simulator
+        .billing()
+        .map(({ name }) => name.slice("test-dev-".length, -9))
+        .sort();
+    stack.declare({
+      inference: gpu(),
+      chat: fleet({ count: 2 }),
+      other: gpu(),
+      chatApp: client(ref("other", "workerId")),
+    });
+    await stack.passes("up", "--target", inference, "--target", chat);
+    expect([billing(), storedByClients(stack)]).toEqual([["chat-0", "chat-1", "inference"], {}]);
+    await stack.passes("up", "--replace", inference, "--replace", chat);
+    stack.expectPosts(7);
+    await stack.passes("destroy", "--exclude", inference, "--exclude", chat);
+    expect(billing()).toEqual(["chat-0", "chat-1", "inference"]);
+    await stack.passes("destroy", "--target", chat);
+    expect(billing()).toEqual(["inference"]);
+    await stack.passes("destroy", "--target", inference);
+    expect([billing(), stack.rentalIds()]).toEqual([[], []]);
+  },
+
   async "Ctrl-C ends the renting, and every GPU is in the state"(frontEnd) {
     const { stack, simulator } = await stackIn(frontEnd, { rentIntervalSeconds: 5 });
     const up = stack.declare({ fleet: fleet({ count: 4 }) }).begin("up");
     await until(() => /rent queue/.test(up.output));
     up.interrupt();
-    expect((await up.finished).code).not.toBe(0);
+    const { code, output } = await up.finished;
+    expect(code).not.toBe(0);
+    expect(output).not.toContain("connection is closing");
     // Pulumi tells a plugin of the Ctrl-C, and not a dynamic provider.
     expect(simulator.ledger().length).toBeLessThanOrEqual(frontEnd === "dynamic" ? 2 : 1);
     stack.expectBilling(simulator.ledger().length);
@@ -179,8 +266,11 @@ export const SCENARIOS = {
       [gpu({ expireAfter: "soon" }), "expireAfter must be a duration from a second to a year"],
       [gpu({ tierId: "uk_regoin" }), "uk_region"],
       [fleet({ count: -1 }), "count must be a whole number from 0 to 500, not -1"],
+      [fleet({ count: 1 }, { ignoreChanges: ["count"] }), "count is the fleet's own"],
     ]) {
-      expect(await stack.declare({ bad: resource }).fails("up")).toContain(error);
+      const output = await stack.declare({ bad: resource }).fails("up");
+      expect(output).toContain(error);
+      expect(output).not.toContain("connection is closing");
     }
     await stack.run("pulumi", "config", "set", "--plaintext", "pendra:apiKey", stack.env.PENDRA_API_KEY);
     expect(await stack.declare({ gpu: gpu() }).fails("up")).toContain(

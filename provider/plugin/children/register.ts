@@ -3,6 +3,7 @@ import { RegisterResourceRequest } from "@pulumi/pulumi/proto/resource_pb";
 import { originOf, readBaseUrl } from "../../api/settings";
 import type { Declaration } from "../../component/declaration";
 import {
+  childUrn,
   dynamicUrnOf,
   type EntryKind,
   GPU_TYPE,
@@ -11,7 +12,7 @@ import {
 } from "../../component/names";
 import { type Properties, UNKNOWN, unwrapSecrets } from "../../component/values";
 import type { Declarations } from "./declarations";
-import { type Monitor, registration } from "../protocol/monitor";
+import { type Monitor, type Registered, registration } from "../protocol/monitor";
 import { applyOptions, type PluginOptions } from "./options";
 import type { Place } from "../../component/gate";
 import { entryOptions, optionsFor } from "../../component/options";
@@ -35,6 +36,7 @@ export interface Parent {
 export interface RegisteredGpu {
   /** Whatever uses the GPU's outputs depends on its wait. */
   waitUrn: string;
+  outcome: Registered["outcome"];
   outputs: Properties;
 }
 
@@ -48,7 +50,8 @@ export async function registerGpu(
   const { request: component, monitor, options, declarations, declaration } = parent;
 
   const rental = childRequest(parent, "rental", name, { ...inputs, models: inputs.models ?? [] });
-  rental.request.setReplaceWithList((options.replaceWith ?? []).map(replaceable));
+  // With the component among them, `--replace` or `state taint` of its URN gets a new GPU.
+  rental.request.setReplaceWithList([parent.urn, ...(options.replaceWith ?? []).map(replaceable)]);
   for (const input of Object.keys(inputs)) dependOn(rental.request, input, dependenciesOf(component, input));
   const adoptId = unwrapSecrets(inputs.adoptId);
   if (typeof adoptId === "string") place.adoptId = adoptId;
@@ -70,7 +73,7 @@ export async function registerGpu(
   });
   for (const input of ["rentalId", "tierId", "models"]) dependOn(wait.request, input, [rental.urn]);
   const { stack, isUpdate } = declaration;
-  const { outputs } = await declarations.inTurn(
+  const { outputs, outcome } = await declarations.inTurn(
     declarations.joinGate("wait", component),
     wait.urn,
     { stack, isUpdate, options: entryOptions(optionsFor("wait", options)) },
@@ -82,6 +85,7 @@ export async function registerGpu(
   const inferenceUrl = derive(known.inferenceUrl, () => baseUrl);
   return {
     waitUrn: wait.urn,
+    outcome,
     outputs: {
       ...known,
       // An entry in state format 1 has its rental's id only as its own.
@@ -100,8 +104,7 @@ function childRequest(
   inputs: Properties,
 ): { urn: string; request: RegisterResourceRequest } {
   const type = kind === "rental" ? PLUGIN_RENTAL_TYPE : PLUGIN_READINESS_TYPE;
-  const [stack, project, types] = parent.urn.split("::");
-  const urn = [stack, project, `${types}$${type}`, name].join("::");
+  const urn = childUrn(parent.urn, type, name);
   const request = applyOptions(registration(type, name, parent.urn), optionsFor(kind, parent.options))
     .setCustom(true)
     .setProvider(parent.provider)

@@ -1,4 +1,5 @@
 import type * as Grpc from "@grpc/grpc-js";
+import type { Callback } from "@pulumi/pulumi/proto/callback_pb";
 import { ResourceMonitorClient } from "@pulumi/pulumi/proto/resource_grpc_pb";
 import {
   RegisterResourceOutputsRequest,
@@ -15,6 +16,8 @@ export interface Registered {
   /** Undefined while it isn't known: in a preview, or when the resource failed or was skipped. */
   id?: string;
   outputs: Properties;
+  /** It has `failed` also when it was skipped for a failed dependency. It is `absent` if it is yet to be created. */
+  outcome: "exists" | "absent" | "failed";
 }
 
 export function registration(type: string, name: string, parent: string): RegisterResourceRequest {
@@ -41,10 +44,13 @@ export class Monitor {
     const response = await answer<RegisterResourceResponse>((done) =>
       this.client.registerResource(request, done),
     );
-    const urn = response.getUrn();
-    return response.getResult() === Result.SUCCESS
-      ? { urn, id: response.getId() || undefined, outputs: fromStruct(response.getObject()) }
-      : { urn, outputs: {} };
+    const [urn, id] = [response.getUrn(), response.getId() || undefined];
+    if (response.getResult() !== Result.SUCCESS) return { urn, outputs: {}, outcome: "failed" };
+    return { urn, id, outputs: fromStruct(response.getObject()), outcome: id ? "exists" : "absent" };
+  }
+
+  async registerTransform(callback: Callback): Promise<void> {
+    await answer((done) => this.client.registerStackTransform(callback, done));
   }
 
   async registerOutputs(urn: string, outputs: Properties): Promise<void> {
