@@ -8,7 +8,7 @@ import { containsSecret } from "../component/values";
 import type { Connection } from "../core/connection";
 import { locateInList } from "../core/rental/locate";
 import { hasEnded } from "../core/rental/status";
-import { checkExpiry, type ExpiryCheck, hasExpiry } from "../core/serving/expiry";
+import { checkExpiry, type ExpiryCheck, hasExpiry } from "./expiry";
 import { DEFAULT_DRAIN_SECONDS, drain } from "../core/stopping/drain";
 import { stopRental } from "../core/stopping/stop";
 import { decideStop } from "../rules/stop";

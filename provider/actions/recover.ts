@@ -3,7 +3,7 @@ import type { Reporter } from "../base/reporter";
 import { kindOf } from "../component/names";
 import type { Connection } from "../core/connection";
 import { isStopped } from "../core/rental/status";
-import { type Doubt, lookForOrder, traceOrder } from "../core/renting/recovery";
+import { type Doubt, lookForOrder, traceOrder } from "../core/renting/tracing";
 import type { Deployment, Update } from "../engine/deployment";
 import { decideStop } from "../rules/stop";
 import { claimOf } from "../state/claims";

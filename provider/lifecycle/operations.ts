@@ -18,7 +18,7 @@ import type {
   EntryResult,
 } from "./requests";
 import type { Run } from "./run";
-import * as readiness from "./readiness";
+import * as readiness from "./wait/readiness";
 
 export { PartialCreateError } from "./rental/create";
 

@@ -17,14 +17,14 @@ import { type Peers, sharedPace } from "../engine/peers";
 import type { OpenOrder } from "../state/entries";
 import type { RentalState } from "../state/outputs";
 import { Redactor } from "../state/secrets";
-import { Entries } from "./entries";
-import { PeerLooks } from "./peer-looks";
-import { Quotes } from "./quotes";
+import { Entries } from "./journal";
+import { PeerLooks } from "./channel";
+import { Quotes } from "./rental/quotes";
 import type { Drift } from "./rental/drift";
-import { Rollouts } from "./rollouts";
-import { StackReader } from "./stack-reader";
-import { Successors } from "./successors";
-import { Waits } from "./waits";
+import { Rollouts } from "./stopping/rollout";
+import { StackReader } from "../actions/state-reader";
+import { Successors } from "./stopping/cover";
+import { Waits } from "./wait/waits";
 
 export interface RunOptions {
   engine: Engine;

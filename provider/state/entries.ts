@@ -1,6 +1,6 @@
 import { SECOND } from "../base/clock";
 import { kindOf } from "../component/names";
-import type { KnownRentals, UnansweredOrder } from "../core/renting/recovery";
+import type { KnownRentals, UnansweredOrder } from "../core/renting/tracing";
 import type { Deployment, Resource, Update } from "../engine/deployment";
 import { claimOf } from "./claims";
 import { inputSchema } from "./inputs";

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { PendraError } from "../base/errors";
 import { describeMistakes, type Mistake, parseArguments } from "../base/validation";
 import { containsUnknown, type Properties } from "../component/values";
-import { type Expiry, hasExpiry } from "../core/serving/expiry";
+import { type Expiry, hasExpiry } from "../actions/expiry";
 import { type InputName, type InputRule, INPUTS } from "./input-table";
 
 const RULES = Object.entries(INPUTS) as [InputName, InputRule<unknown, unknown>][];

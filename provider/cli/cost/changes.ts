@@ -7,7 +7,7 @@ import { containsSecret } from "../../component/values";
 import type { Connection } from "../../core/connection";
 import { needsStopping } from "../../core/rental/status";
 import { findMismatch } from "../../core/renting/adoption";
-import { checkExpiry } from "../../core/serving/expiry";
+import { checkExpiry } from "../../actions/expiry";
 import { rentalEntries, type RentalEntry } from "../../state/entries";
 import type { Inputs } from "../../state/inputs";
 import { readIfKnown } from "../organisation/inventory";

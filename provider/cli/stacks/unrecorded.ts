@@ -2,7 +2,7 @@ import type { Rental } from "../../api/schemas/compute";
 import { parseTime } from "../../base/clock";
 import type { Connection } from "../../core/connection";
 import { hasStarted } from "../../core/rental/status";
-import { lookForOrder } from "../../core/renting/recovery";
+import { lookForOrder } from "../../core/renting/tracing";
 import {
   knownFrom,
   type OpenOrder,

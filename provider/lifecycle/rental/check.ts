@@ -5,7 +5,7 @@ import { choose } from "../../core/offers/choice";
 import { budgetWarning, residencyWarning } from "../../core/offers/warnings";
 import { describePrice } from "../../core/rental/status";
 import { AdoptionRefused, findAdoptable } from "../../core/renting/adoption";
-import { hasExpiry } from "../../core/serving/expiry";
+import { hasExpiry } from "../../actions/expiry";
 import { workerOf } from "../../core/serving/health";
 import { MAY_NOT_INFER } from "../../core/serving/probe";
 import { claimOf, freshClaim, keptClaim, OPEN_CLAIM } from "../../state/claims";

@@ -9,7 +9,7 @@ import { type Failure, problemOf, RentalError } from "../../core/rental/failures
 import { findAdoptable } from "../../core/renting/adoption";
 import { claimedName } from "../../core/renting/claim";
 import { NoAnswerError, placeOrder } from "../../core/renting/order";
-import { describeDoubt } from "../../core/renting/recovery";
+import { describeDoubt } from "../../core/renting/tracing";
 import { rent } from "../../core/renting/rent";
 import { workerOf } from "../../core/serving/health";
 import { engineGone } from "../../engine/shutdown";
@@ -18,10 +18,15 @@ import type { OpenOrder } from "../../state/entries";
 import { type Inputs, knownInputs, storedInputs } from "../../state/inputs";
 import { rentalOutputs, type RentalState } from "../../state/outputs";
 import { secretNames } from "../../state/secrets";
-import { settleBeforeRolling, settleOtherOrders, settleOwnOrders, traceInRun } from "../lost-rentals";
+import {
+  settleBeforeRolling,
+  settleOtherOrders,
+  settleOwnOrders,
+  traceInRun,
+} from "../stopping/lost-rentals";
 import type { CreateRequest, EntryResult } from "../requests";
 import type { Run } from "../run";
-import { stopIfAllowed } from "../stopping";
+import { stopIfAllowed } from "../stopping/stop";
 
 /** A failed create whose entry must still be saved. After any other error the engine forgets the claim. */
 export class PartialCreateError extends RentalError {

@@ -8,11 +8,11 @@ import { engineGone } from "../../engine/shutdown";
 import { decideStop, type ReasonToKeep } from "../../rules/stop";
 import { type OpenOrder, unansweredOrder } from "../../state/entries";
 import { readRentalState } from "../../state/outputs";
-import { settleOtherOrders, stopOrders } from "../lost-rentals";
+import { settleOtherOrders, stopOrders } from "../stopping/lost-rentals";
 import type { EntryRequest } from "../requests";
 import type { CurrentRental, Run } from "../run";
-import { stopIfAllowed } from "../stopping";
-import { describeForLog } from "../waits";
+import { stopIfAllowed } from "../stopping/stop";
+import { describeForLog } from "../wait/waits";
 
 const NEXT_UP = "The next `pulumi up` that succeeds removes it.";
 

@@ -4,7 +4,7 @@ import { MINUTE } from "../../base/clock";
 import { attempt, PendraError } from "../../base/errors";
 import { locate, locateInList, type RentalRef, UnexplainedAbsence } from "../../core/rental/locate";
 import { describeEnd, hasEnded } from "../../core/rental/status";
-import { checkExpiry, hasExpiry } from "../../core/serving/expiry";
+import { checkExpiry, hasExpiry } from "../../actions/expiry";
 import { assessHealth, DEAD_AFTER_MS } from "../../core/serving/health";
 import { isKept } from "../../rules/drift";
 import type { CurrentRental, Run } from "../run";

@@ -1,10 +1,10 @@
 import { locateInList } from "../../core/rental/locate";
-import { lookForOrder } from "../../core/renting/recovery";
+import { lookForOrder } from "../../core/renting/tracing";
 import { workerOf } from "../../core/serving/health";
 import { isDropped } from "../../rules/drift";
 import { type OpenOrder, unansweredOrder } from "../../state/entries";
 import { readRentalState, rentalOutputs, type RentalState } from "../../state/outputs";
-import { knownRentals } from "../lost-rentals";
+import { knownRentals } from "../stopping/lost-rentals";
 import type { EntryRequest, EntryResult } from "../requests";
 import type { Run } from "../run";
 import { factsOf } from "./create";

@@ -3,16 +3,16 @@ import { findBreach } from "../../core/limits/compliance";
 import { billingOf, RentalError } from "../../core/rental/failures";
 import { locate } from "../../core/rental/locate";
 import { needsStopping } from "../../core/rental/status";
-import { checkExpiry } from "../../core/serving/expiry";
+import { checkExpiry } from "../../actions/expiry";
 import type { Expiration } from "../../rules/stop";
 import { compareInputs, knownInputs, storedInputs } from "../../state/inputs";
 import { readRentalState, rentalOutputs } from "../../state/outputs";
 import { secretNames } from "../../state/secrets";
-import { mayWaitForProviders, settleOtherOrders } from "../lost-rentals";
+import { mayWaitForProviders, settleOtherOrders } from "../stopping/lost-rentals";
 import type { ChangeRequest, EntryResult } from "../requests";
 import type { CurrentRental, Run } from "../run";
-import { stopIfAllowed } from "../stopping";
-import { describeForLog } from "../waits";
+import { stopIfAllowed } from "../stopping/stop";
+import { describeForLog } from "../wait/waits";
 
 /** Records new settings, and stops a GPU that has expired. Nothing about a rental can be changed at Pendra, so new limits can only be checked. */
 export async function update(

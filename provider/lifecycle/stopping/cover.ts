@@ -1,14 +1,14 @@
-import { parseTime, SECOND } from "../base/clock";
-import { attempt, optional, PendraError } from "../base/errors";
-import { locate, type RentalRef } from "../core/rental/locate";
-import { hasEnded } from "../core/rental/status";
-import { checkExpiry, type Expiry, hasExpiry } from "../core/serving/expiry";
-import { servesNow } from "../core/serving/health";
-import type { Deletion, SuccessorState } from "../rules/stop";
-import type { RentalEntry } from "../state/entries";
-import type { RentalState } from "../state/outputs";
-import { type Gpu, holdingOf } from "./entries";
-import type { Run } from "./run";
+import { parseTime, SECOND } from "../../base/clock";
+import { attempt, optional, PendraError } from "../../base/errors";
+import { locate, type RentalRef } from "../../core/rental/locate";
+import { hasEnded } from "../../core/rental/status";
+import { checkExpiry, type Expiry, hasExpiry } from "../../actions/expiry";
+import { servesNow } from "../../core/serving/health";
+import type { Deletion, SuccessorState } from "../../rules/stop";
+import type { RentalEntry } from "../../state/entries";
+import type { RentalState } from "../../state/outputs";
+import { type Gpu, holdingOf } from "../journal";
+import type { Run } from "../run";
 
 type OldEntry = RentalRef & Pick<RentalState, "token" | "unanswered">;
 

@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Rental } from "../api/schemas/compute";
-import { PendraError } from "../base/errors";
-import { parseUrn, rentalUrnOf } from "../component/names";
-import { peekPlacement } from "../core/limits/audit";
-import { RentalError } from "../core/rental/failures";
-import { locate, locateInList } from "../core/rental/locate";
-import { isStopped } from "../core/rental/status";
-import { expiresAt } from "../core/serving/expiry";
-import { assessHealth, workerOf } from "../core/serving/health";
-import type { Ready } from "../core/serving/wait";
-import { isDropped } from "../rules/drift";
-import { FORMAT, readinessOutputs, type ReadinessState, readReadinessState } from "../state/outputs";
-import { secretNames } from "../state/secrets";
+import type { Rental } from "../../api/schemas/compute";
+import { PendraError } from "../../base/errors";
+import { parseUrn, rentalUrnOf } from "../../component/names";
+import { peekPlacement } from "../../core/limits/audit";
+import { RentalError } from "../../core/rental/failures";
+import { locate, locateInList } from "../../core/rental/locate";
+import { isStopped } from "../../core/rental/status";
+import { expiresAt } from "../../actions/expiry";
+import { assessHealth, workerOf } from "../../core/serving/health";
+import type { Ready } from "../../core/serving/wait";
+import { isDropped } from "../../rules/drift";
+import { FORMAT, readinessOutputs, type ReadinessState, readReadinessState } from "../../state/outputs";
+import { secretNames } from "../../state/secrets";
 import type {
   ChangeRequest,
   CheckRequest,
@@ -20,8 +20,8 @@ import type {
   DiffResult,
   EntryRequest,
   EntryResult,
-} from "./requests";
-import type { CurrentRental, Run } from "./run";
+} from "../requests";
+import type { CurrentRental, Run } from "../run";
 
 // The entry that waits for a rental to serve, and holds the outputs. Its one real input is `rentalId`.
 

@@ -1,6 +1,6 @@
 import type { Identity } from "../api/client";
 import { includesId } from "../base/ids";
-import type { Expiry } from "../core/serving/expiry";
+import type { Expiry } from "../actions/expiry";
 import type { Peers } from "../engine/peers";
 
 export interface Holding {

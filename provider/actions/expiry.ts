@@ -1,9 +1,9 @@
-import * as endpoints from "../../api/endpoints";
-import type { Rental } from "../../api/schemas/compute";
-import { parseTime } from "../../base/clock";
-import { attempt, PendraError } from "../../base/errors";
-import type { Connection } from "../connection";
-import { hasEnded } from "../rental/status";
+import * as endpoints from "../api/endpoints";
+import type { Rental } from "../api/schemas/compute";
+import { parseTime } from "../base/clock";
+import { attempt, PendraError } from "../base/errors";
+import type { Connection } from "../core/connection";
+import { hasEnded } from "../core/rental/status";
 
 /** In milliseconds. */
 export interface Expiry {

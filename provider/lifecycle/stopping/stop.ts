@@ -1,13 +1,13 @@
-import * as endpoints from "../api/endpoints";
-import type { Rental } from "../api/schemas/compute";
-import { SECOND } from "../base/clock";
-import { attempt, optional, PendraError } from "../base/errors";
-import type { Reporter } from "../base/reporter";
-import type { RentalRef } from "../core/rental/locate";
-import { drain } from "../core/stopping/drain";
-import { stopRental } from "../core/stopping/stop";
-import { decideStop, type Occasion, type OtherHolder, type Verdict } from "../rules/stop";
-import type { Run } from "./run";
+import * as endpoints from "../../api/endpoints";
+import type { Rental } from "../../api/schemas/compute";
+import { SECOND } from "../../base/clock";
+import { attempt, optional, PendraError } from "../../base/errors";
+import type { Reporter } from "../../base/reporter";
+import type { RentalRef } from "../../core/rental/locate";
+import { drain } from "../../core/stopping/drain";
+import { stopRental } from "../../core/stopping/stop";
+import { decideStop, type Occasion, type OtherHolder, type Verdict } from "../../rules/stop";
+import type { Run } from "../run";
 
 export interface StopRequest extends RentalRef {
   /** Of the entry that asks, if one does. */

@@ -1,12 +1,12 @@
-import type { Placement, Rental } from "../api/schemas/compute";
-import { parseDuration } from "../base/duration";
-import { attempt, PendraError } from "../base/errors";
-import type { Reporter } from "../base/reporter";
-import { RentalError } from "../core/rental/failures";
-import { describeRental } from "../core/rental/summary";
-import { NotReadyError, type Ready, type WaitRequest, waitUntilReady } from "../core/serving/wait";
+import type { Placement, Rental } from "../../api/schemas/compute";
+import { parseDuration } from "../../base/duration";
+import { attempt, PendraError } from "../../base/errors";
+import type { Reporter } from "../../base/reporter";
+import { RentalError } from "../../core/rental/failures";
+import { describeRental } from "../../core/rental/summary";
+import { NotReadyError, type Ready, type WaitRequest, waitUntilReady } from "../../core/serving/wait";
 import { rollBack } from "./rollback";
-import type { CurrentRental, Run } from "./run";
+import type { CurrentRental, Run } from "../run";
 
 interface Watched {
   request: WaitRequest;

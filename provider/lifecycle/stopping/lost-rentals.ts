@@ -1,19 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Rental } from "../api/schemas/compute";
-import { SECOND } from "../base/clock";
-import type { Reporter } from "../base/reporter";
-import { isSameEntry, parseUrn } from "../component/names";
-import { billingOf, RentalError } from "../core/rental/failures";
-import { hasEnded, isStopped } from "../core/rental/status";
-import { findMismatch } from "../core/renting/adoption";
-import { describeDoubt, type Finding, type KnownRentals, traceOrder } from "../core/renting/recovery";
-import { DEFAULT_DRAIN_SECONDS } from "../core/stopping/drain";
-import type { Terms } from "../core/terms";
-import { engineGone } from "../engine/shutdown";
-import { knownFrom, type OpenOrder, unansweredOrder } from "../state/entries";
-import { type Holding, holdingOf } from "./entries";
-import type { Run } from "./run";
-import { stopIfAllowed } from "./stopping";
+import type { Rental } from "../../api/schemas/compute";
+import { SECOND } from "../../base/clock";
+import type { Reporter } from "../../base/reporter";
+import { isSameEntry, parseUrn } from "../../component/names";
+import { billingOf, RentalError } from "../../core/rental/failures";
+import { hasEnded, isStopped } from "../../core/rental/status";
+import { findMismatch } from "../../core/renting/adoption";
+import { describeDoubt, type Finding, type KnownRentals, traceOrder } from "../../core/renting/tracing";
+import { DEFAULT_DRAIN_SECONDS } from "../../core/stopping/drain";
+import type { Terms } from "../../core/terms";
+import { engineGone } from "../../engine/shutdown";
+import { knownFrom, type OpenOrder, unansweredOrder } from "../../state/entries";
+import { type Holding, holdingOf } from "../journal";
+import type { Run } from "../run";
+import { stopIfAllowed } from "./stop";
 
 // A rental is lost when a run ordered it and recorded no id: the run was killed, or its POST got no answer.
 

@@ -1,14 +1,14 @@
-import { abortable } from "../base/abort";
-import { attempt, PendraError } from "../base/errors";
-import type { Membership } from "../component/fleet";
-import { locateInList } from "../core/rental/locate";
-import { hasEnded, howToStop } from "../core/rental/status";
-import { servesNow } from "../core/serving/health";
-import { DEFAULT_DRAIN_SECONDS } from "../core/stopping/drain";
-import type { Deletion } from "../rules/stop";
-import type { RentalEntry } from "../state/entries";
-import type { CurrentRental, Run } from "./run";
-import { type Outcome, stopIfAllowed, type StopRequest } from "./stopping";
+import { abortable } from "../../base/abort";
+import { attempt, PendraError } from "../../base/errors";
+import type { Membership } from "../../component/fleet";
+import { locateInList } from "../../core/rental/locate";
+import { hasEnded, howToStop } from "../../core/rental/status";
+import { servesNow } from "../../core/serving/health";
+import { DEFAULT_DRAIN_SECONDS } from "../../core/stopping/drain";
+import type { Deletion } from "../../rules/stop";
+import type { RentalEntry } from "../../state/entries";
+import type { CurrentRental, Run } from "../run";
+import { type Outcome, stopIfAllowed, type StopRequest } from "./stop";
 
 /** A member of a fleet, as the state had it when the run began. */
 interface Member {

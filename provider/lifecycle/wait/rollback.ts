@@ -1,13 +1,13 @@
-import * as endpoints from "../api/endpoints";
-import type { Rental } from "../api/schemas/compute";
-import { attempt, PendraError } from "../base/errors";
-import type { Reporter } from "../base/reporter";
-import { billingOf, RentalError } from "../core/rental/failures";
-import { hasStarted, howToStop, isStopped } from "../core/rental/status";
-import type { NotReadyError } from "../core/serving/wait";
-import type { FailedWait } from "../rules/stop";
-import type { CurrentRental, Run } from "./run";
-import { stopIfAllowed } from "./stopping";
+import * as endpoints from "../../api/endpoints";
+import type { Rental } from "../../api/schemas/compute";
+import { attempt, PendraError } from "../../base/errors";
+import type { Reporter } from "../../base/reporter";
+import { billingOf, RentalError } from "../../core/rental/failures";
+import { hasStarted, howToStop, isStopped } from "../../core/rental/status";
+import type { NotReadyError } from "../../core/serving/wait";
+import type { FailedWait } from "../../rules/stop";
+import type { CurrentRental, Run } from "../run";
+import { stopIfAllowed } from "../stopping/stop";
 
 const RENT_ANOTHER = 'Run `pulumi up` to rent another (with whenStopped "keep", change generation first).';
 
