@@ -1,66 +1,60 @@
 import * as endpoints from "../api/endpoints";
 import type { Rental } from "../api/schemas/compute";
-import { parseTime } from "../base/clock";
+import { mayBeLess, parseTime, SECOND } from "../base/clock";
 import { attempt, PendraError } from "../base/errors";
 import type { Connection } from "../core/connection";
 import { hasEnded } from "../core/rental/status";
-
-/** In milliseconds. */
-export interface Expiry {
-  expireAfter?: number;
-  expireWhenIdle?: number;
-}
-
-export type ExpiryCheck =
-  | { isExpired: true; why: string }
-  /** With a doubt, it may be idle, but that couldn't be shown. */
-  | { isExpired: false; doubt?: string };
-
-export function hasExpiry({ expireAfter, expireWhenIdle }: Expiry): boolean {
-  return expireAfter !== undefined || expireWhenIdle !== undefined;
-}
-
-/** When `expireAfter` runs out, in ISO 8601. The time counts from when billing began. */
-export function expiresAt(startedAt: string | null | undefined, { expireAfter }: Expiry): string | undefined {
-  const time = parseTime(startedAt) + (expireAfter ?? NaN);
-  return Number.isNaN(time) ? undefined : new Date(time).toISOString().replace(".000", "");
-}
+import { workerIn } from "../core/serving/condition";
+import { eventsOf } from "../core/serving/health";
+import type { Expiry } from "../core/terms";
+import { type ExpiryCheck, expiryTime } from "../rules/expiry";
+import type { RentalEntry } from "../state/entries";
 
 /** Goes by Pendra's clock, at the earliest that it can read. For one that has stopped, it goes by its age then. */
 export async function checkExpiry(
   connection: Connection,
   rental: Rental,
   expiry: Expiry,
+  entry: RentalEntry | undefined,
 ): Promise<ExpiryCheck> {
-  const { client } = connection;
-  const now = parseTime(rental.stoppedAt) || client.serverNow();
-  const ageMs = now - parseTime(rental.startedAt);
-  if (ageMs >= (expiry.expireAfter ?? Infinity))
+  const now = parseTime(rental.stoppedAt) || connection.client.serverNow();
+  if (now >= expiryTime(rental, { expireAfter: expiry.expireAfter }))
     return { isExpired: true, why: "its expireAfter has run out" };
-  const { expireWhenIdle: idleMs = Infinity } = expiry;
-  if (!(ageMs >= idleMs) || rental.modelDownload) return { isExpired: false };
+  const recordedAsReady = parseTime(entry?.state.readyAt);
+  if (rental.modelDownload || mayBeLess(now, expiryTime(rental, expiry, recordedAsReady)))
+    return { isExpired: false };
 
-  const lastUse = hasEnded(rental) ? undefined : await lastUsed(connection, rental);
+  const lastUse = hasEnded(rental) ? -Infinity : await lastUsed(connection, rental);
   if (lastUse instanceof PendraError) return { isExpired: false, doubt: lastUse.message };
-  return lastUse === undefined || now - lastUse >= idleMs
+  const readyAt = entry?.hasWait ? recordedAsReady : await installedAt(connection, rental);
+  return now >= expiryTime(rental, expiry, readyAt, lastUse)
     ? { isExpired: true, why: "it has had no request for as long as expireWhenIdle" }
     : { isExpired: false };
 }
 
-/** When the worker last had a request: Infinity while one is in flight, and undefined if it has had none. */
+/** For a GPU that no run has seen become ready, only its worker's events can tell when that was. */
+async function installedAt(connection: Connection, rental: Rental): Promise<number> {
+  return parseTime(
+    (await eventsOf(connection, rental)).find(({ eventType }) => /install/i.test(eventType ?? ""))?.createdAt,
+  );
+}
+
+/** When the worker last had a request: Infinity while one is queued or running, and -Infinity if it has had none. */
 async function lastUsed(
-  { client, inflight }: Connection,
-  { workerId }: Rental,
-): Promise<number | undefined | PendraError> {
+  { client, inflight, workers }: Connection,
+  rental: Rental,
+): Promise<number | PendraError> {
+  const { workerId } = rental;
   if (!workerId) return new PendraError("Pendra doesn't give its worker's id.");
-  // In this order, a request that ends between the two reads is seen in the second.
+  // In this order, a request that moves on between two reads is seen in the second.
+  if (workerIn(await workers.read(SECOND), rental)?.queueDepth) return Infinity;
   const running = await inflight.readWithRetries(0);
   if (running instanceof PendraError) return running;
   if (running.some((request) => (request.workerId ?? workerId) === workerId)) return Infinity;
 
   const log = await attempt(client.call(endpoints.usageLogs({ limit: 1, offset: 0 }, workerId)));
   if (log instanceof PendraError) return log;
-  if (!log[0]) return undefined;
+  if (!log[0]) return -Infinity;
   const finishedAt = parseTime(log[0].createdAt);
   // The log's times may be rounded down to a second.
   return Number.isNaN(finishedAt)

@@ -1,18 +1,19 @@
 import pLimit from "p-limit";
 import { REQUESTS_AT_ONCE } from "../api/client";
 import type { Rental } from "../api/schemas/compute";
-import { SECOND } from "../base/clock";
 import { attempt, PendraError } from "../base/errors";
 import type { Reporter } from "../base/reporter";
 import { containsSecret } from "../component/values";
 import type { Connection } from "../core/connection";
 import { locateInList } from "../core/rental/locate";
 import { hasEnded } from "../core/rental/status";
-import { checkExpiry, type ExpiryCheck, hasExpiry } from "./expiry";
-import { DEFAULT_DRAIN_SECONDS, drain } from "../core/stopping/drain";
-import { stopRental } from "../core/stopping/stop";
+import { DEFAULT_DRAIN_SECONDS } from "../core/stopping/drain";
+import { hasExpiry } from "../core/terms";
+import { type ExpiryCheck, expiryHolders } from "../rules/expiry";
 import { decideStop } from "../rules/stop";
-import { byRental, type RentalEntry } from "../state/entries";
+import type { RentalEntry } from "../state/entries";
+import { checkExpiry } from "./expiry";
+import { drainAndStop } from "./stop";
 
 // Pendra has no time limit for one rental, so something must come and stop a GPU that has expired.
 
@@ -47,7 +48,7 @@ export async function findExpired(
     else if (check.doubt) doubts.push({ id, urn, why: check.doubt });
   };
   const limit = pLimit(REQUESTS_AT_ONCE);
-  await Promise.all([...byRental(entries).values()].map((holders) => limit(judge, holders)));
+  await Promise.all([...expiryHolders(entries).values()].map((holders) => limit(judge, holders)));
   return { expired, doubts };
 }
 
@@ -59,13 +60,15 @@ export async function stopExpired(
   report: Reporter,
 ): Promise<boolean> {
   const drainSeconds = Math.max(...holders.map(({ state }) => state.drainSeconds ?? DEFAULT_DRAIN_SECONDS));
-  if (rental.workerId && drainSeconds > 0)
-    await drain(connection, rental.workerId, drainSeconds * SECOND, { report });
-  const holdersNow = (await readEntries()).filter(({ id }) => id === rental.id);
-  const { isExpired } = await checkAll(connection, rental, holdersNow);
-  if (decideStop({ occasion: "expiry", isExpired, engineIsAlive: true }).action !== "stop") return false;
-  await stopRental(connection, { ...rental, seenBy: connection.client.identity });
-  return true;
+  const request = { ...rental, seenBy: connection.client.identity, drainSeconds, report };
+  const { action } = await drainAndStop(connection, request, async () => {
+    const holdersNow = expiryHolders(await readEntries()).get(rental.id) ?? [];
+    return decideStop({
+      kind: "expiry",
+      isExpired: (await checkAll(connection, rental, holdersNow)).isExpired,
+    });
+  });
+  return action === "stop";
 }
 
 /** A rental that several entries hold has expired only when it has for each. */
@@ -76,7 +79,7 @@ async function checkAll(
 ): Promise<ExpiryCheck> {
   let check: ExpiryCheck = { isExpired: false };
   for (const entry of holders) {
-    check = await checkExpiry(connection, rental, entry.state);
+    check = await checkExpiry(connection, rental, entry.state, entry);
     if (check.isExpired) continue;
     const doubt = hasSecretExpiry(entry)
       ? "Its expiry is a secret, which only `pulumi up` can read."

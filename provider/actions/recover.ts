@@ -1,69 +1,172 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Rental } from "../api/schemas/compute";
+import { attempt, PendraError } from "../base/errors";
 import type { Reporter } from "../base/reporter";
-import { kindOf } from "../component/names";
+import { kindOf, parseUrn } from "../component/names";
 import type { Connection } from "../core/connection";
-import { isStopped } from "../core/rental/status";
-import { type Doubt, lookForOrder, traceOrder } from "../core/renting/tracing";
+import { describePrice } from "../core/rental/status";
+import { describeDoubt } from "../core/renting/tracing";
+import type { WritableBackend } from "../engine/backend";
 import type { Deployment, Update } from "../engine/deployment";
-import { decideStop } from "../rules/stop";
+import { knownRentals } from "../rules/holders";
+import { describeLeftBehind, type Fate } from "../rules/orders";
+import { decideStop, type Verdict } from "../rules/stop";
+import { viewOf } from "../rules/view";
 import { claimOf } from "../state/claims";
-import {
-  knownFrom,
-  ourPendingCreates,
-  type PendingOrder,
-  pendingOrders,
-  rentalEntries,
-} from "../state/entries";
+import { ourPendingCreates, rentalEntries } from "../state/entries";
+import { stackStateOf } from "../state/snapshot";
+import { traceOrders } from "./orders";
+import { drainAndStop, type Outcome } from "./stop";
 
-/** What to do about one pending create, with no program to take its rental back. */
-export type RecoveryStep = { urn: string } & (
-  | { action: "stop"; rental: Rental }
-  /** A spent one may name a rental that runs outside the state, which is reported and left alone. */
-  | { action: "clear"; why: "nothing lost" | "spent"; rental?: Rental }
-  /** With no doubt given, the pending create has no claim, so nothing can be proved. */
-  | { action: "leave"; doubt?: Doubt }
-);
+// `recover` settles a stack's open orders with no program, so a lost rental is always stopped and never taken back.
 
-/**
- * One step for each of our pending creates, in the state's order. No update may be running.
- * `heldElsewhere` has the ids of rentals that other stacks are known to hold.
- */
-export function planRecovery(
+export interface RecoveryOptions {
+  stack?: string;
+  report: Reporter;
+  /** Is asked once, after the plan has been reported. */
+  confirm(): Promise<boolean>;
+  /** The ids of rentals that other stacks are known to hold. */
+  heldElsewhere?: Set<string>;
+}
+
+export interface Recovery {
+  urn: string;
+  rentalId: string | null;
+  stopped: boolean;
+  /** Nothing is left to do about it. */
+  cleared: boolean;
+  detail: string;
+}
+
+interface Step {
+  urn: string;
+  isPending: boolean;
+  /** A pending create with no claim has none, and proves nothing. */
+  fate?: Fate | { outcome: "settled" };
+}
+
+/** Our pending creates, and the entries of POSTs that got no answer. */
+export function toRecover(deployment: Deployment): { urn: string }[] {
+  return [
+    ...ourPendingCreates(deployment),
+    ...rentalEntries(deployment).filter(({ state }) => state.unanswered),
+  ];
+}
+
+/** Stops the stack's lost rentals, and clears the pending creates that have nothing left to prove. */
+export async function recoverStack(
+  connection: Connection,
+  backend: WritableBackend,
+  options: RecoveryOptions,
+): Promise<Recovery[]> {
+  const { stack, report } = options;
+  const before = await backend.exportStack(stack);
+  if (toRecover(before).length === 0) return [];
+  const target = { stack, rootUrn: before.resources.find(({ type }) => type === "pulumi:pulumi:Stack")?.urn };
+
+  await backend.requireNoUpdate(target);
+  const [deployment, history] = await Promise.all([backend.exportStack(stack), backend.history(stack)]);
+  const steps = await plan(connection, deployment, history, options);
+  for (const step of steps) report.info(`${parseUrn(step.urn).name}: ${describePlan(step)}`);
+  const changesAnything = steps.some(({ fate }) => fate?.outcome === "lost" || fate?.outcome === "settled");
+  if (changesAnything && !(await options.confirm()))
+    return steps.map((step) =>
+      resultOf(step, "Nothing was changed. To go ahead without being asked, add --yes."),
+    );
+
+  // Waiting for a worker, or for an answer, gives an `up` time to take a rental back. Stops share each look at the lock.
+  let judging: Promise<Verdict> | undefined;
+  const judge = async (): Promise<Verdict> => {
+    await backend.requireNoUpdate(target);
+    const idsOf = ({ resources, pendingCreates }: Deployment): unknown => [
+      resources.map(({ id }) => id),
+      pendingCreates.length,
+    ];
+    if (isDeepStrictEqual(idsOf(await backend.exportStack(stack)), idsOf(deployment)))
+      return decideStop({ kind: "lost" });
+    throw new PendraError(
+      "The stack has changed since the plan was made, so nothing was stopped. Run this again.",
+    );
+  };
+  const stop = (rental: Rental): Promise<Outcome> =>
+    drainAndStop(
+      connection,
+      { ...rental, seenBy: connection.client.identity, report },
+      () => (judging ??= judge().finally(() => (judging = undefined))),
+    );
+  const results = await Promise.all(steps.map((step) => carryOut(step, stop)));
+
+  // Pulumi clears a URN's pending creates oldest first, so one that must stay keeps those behind it.
+  const pending = results.filter((_, index) => steps[index]?.isPending);
+  for (const [index, result] of pending.entries()) {
+    if (!result.cleared || pending.slice(0, index).every(({ urn, cleared }) => urn !== result.urn || cleared))
+      continue;
+    const done = result.stopped ? `rental ${result.rentalId} was stopped, but ` : "";
+    result.cleared = false;
+    result.detail = `${parseUrn(result.urn).name}: ${done}its pending create was left, because an earlier one must stay.`;
+  }
+  await backend.clearPendingCreates(
+    target,
+    pending.filter(({ cleared }) => cleared).map(({ urn }) => urn),
+  );
+  return results;
+}
+
+/** One step for each of our pending creates, in the state's order, and one for each POST that got no answer. */
+async function plan(
   connection: Connection,
   deployment: Deployment,
   history: Update[],
-  report: Reporter,
-  heldElsewhere: ReadonlySet<string> = new Set(),
-): Promise<RecoveryStep[]> {
-  const orders = pendingOrders(deployment, history, connection.clock.now());
-  const known = knownFrom(rentalEntries(deployment));
+  { report, heldElsewhere }: RecoveryOptions,
+): Promise<Step[]> {
+  const view = viewOf(stackStateOf(deployment, history, connection.clock.now()));
+  const fates = await traceOrders(connection, view.orders, () => knownRentals(view, heldElsewhere), {
+    report,
+  });
+  const pending = ourPendingCreates(deployment).map(({ urn, type, inputs }): Step => {
+    const fate = fates.find(
+      ({ order }) => order.keptAs === "pending create" && order.claim === claimOf(inputs)?.id,
+    );
+    const ordersNothing = kindOf(type) !== "rental" || inputs.adoptId != null;
+    return { urn, isPending: true, fate: ordersNothing ? { outcome: "settled" } : fate };
+  });
+  const unanswered = fates.filter(({ order }) => order.keptAs === "entry");
+  return [...pending, ...unanswered.map((fate) => ({ urn: fate.order.urn, isPending: false, fate }))];
+}
 
-  const stepFor = async ({ urn, isSpent, ...order }: PendingOrder): Promise<RecoveryStep> => {
-    const finding = await (isSpent
-      ? lookForOrder(connection, order, known)
-      : traceOrder(connection, order, known, { report }));
-    if (finding.outcome === "in doubt" && !isSpent) return { urn, action: "leave", doubt: finding };
-    if (finding.outcome !== "found" || isStopped(finding.rental))
-      return { urn, action: "clear", why: isSpent ? "spent" : "nothing lost" };
+function resultOf({ urn, fate }: Step, detail: string): Recovery {
+  const rentalId = fate && "rental" in fate ? fate.rental.id : null;
+  return { urn, rentalId, stopped: false, cleared: false, detail: `${parseUrn(urn).name}: ${detail}` };
+}
 
-    const { rental } = finding;
-    const { action } = decideStop({
-      occasion: "lost",
-      carriesClaim: true,
-      claimIsSpent: isSpent,
-      engineIsAlive: true,
-      otherHolder: known.holds(rental.id) || heldElsewhere.has(rental.id) ? "staying" : undefined,
-    });
-    return action === "stop"
-      ? { urn, action, rental }
-      : { urn, action: "clear", why: "spent", ...(action === "keep" && { rental }) };
-  };
+async function carryOut(step: Step, stop: (rental: Rental) => Promise<Outcome>): Promise<Recovery> {
+  const { fate, isPending } = step;
+  if (fate?.outcome === "settled") {
+    const detail = isPending
+      ? "its pending create was cleared."
+      : "the next up or destroy removes its entry.";
+    return { ...resultOf(step, detail), cleared: true };
+  }
+  if (fate?.outcome !== "lost") return resultOf(step, "its order was left in the state.");
+  const failure = await attempt(stop(fate.rental));
+  return failure instanceof PendraError
+    ? resultOf(step, failure.message)
+    : { ...resultOf(step, `rental ${fate.rental.id} was stopped.`), stopped: true, cleared: true };
+}
 
-  return Promise.all(
-    ourPendingCreates(deployment).map(async ({ urn, type, inputs }): Promise<RecoveryStep> => {
-      if (kindOf(type) === "wait") return { urn, action: "clear", why: "nothing lost" };
-      const order = orders.find(({ claim }) => claim === claimOf(inputs)?.id);
-      return order ? stepFor(order) : { urn, action: "leave" };
-    }),
-  );
+function describePlan({ fate }: Step): string {
+  switch (fate?.outcome) {
+    case undefined:
+      return "this pending create has no claim, so it proves nothing. Look for its rental with `npx pulumi-pendra orphans`.";
+    case "settled":
+      return "this request left no GPU outside the state.";
+    case "lost":
+      return `rental ${fate.rental.id}, at ${describePrice(fate.rental.pricePerHourGbp)}, was lost by an earlier run. It will be stopped.`;
+    case "left behind":
+      return describeLeftBehind(fate.order, fate.rental);
+    case "in doubt": {
+      const { problem, advice } = describeDoubt(fate.doubt);
+      return `a GPU may be billing. ${problem} ${advice}`;
+    }
+  }
 }

@@ -1,115 +1,102 @@
+import type { Clock } from "../base/clock";
 import { attempt, PendraError } from "../base/errors";
 import { parseUrn } from "../component/names";
-import type { Backend, Deployment, Update } from "../engine/deployment";
-import { type PendingOrder, pendingOrders, rentalEntries, type RentalEntry } from "../state/entries";
+import type { Backend } from "../engine/backend";
+import { PulumiTimeout } from "../engine/cli";
+import type { Deployment } from "../engine/deployment";
+import { claimedCreates, rentalEntries } from "../state/entries";
 import type { RentalState } from "../state/outputs";
+import { type Snapshot, type StackState, stackStateOf } from "../state/snapshot";
 
-export interface StackAtStart {
-  rentals: RentalEntry[];
-  /** What earlier runs left pending. */
-  orders: PendingOrder[];
-}
-
-/** A run's view of its own stack's state. If that can't be read, it says so, and the run goes on without it. */
-export class StackReader {
-  /** The program gives the name. A destroy has no program, and uses `findBy`. */
-  name?: string;
-  private clue?: { name?: string; token: string };
-  private guess?: { name: string; deployment: Promise<Deployment | PendraError> };
-  private first?: Promise<StackAtStart>;
-  private last?: { deployment: Promise<Deployment>; rentals: Promise<RentalEntry[]>; isStale: boolean };
+/** Reads the state of the stack that a provider is working on. */
+export class StateReader {
+  /** The program gives the name. A destroy has no program, and uses `lookFor`. */
+  stack?: string;
+  private sought?: { stack?: string; token: string };
+  private prefetched?: { stack: string; deployment: Promise<Deployment | PendraError> };
+  private readonly first = this.untilItWorks(() => this.read());
+  /** The stack's history, which no other update can add to while this run has the lock. */
+  readonly history = this.untilItWorks(() => this.backend.history(this.stack));
+  private next?: Promise<Snapshot>;
+  private last?: Promise<Snapshot>;
 
   constructor(
     private readonly backend: Backend,
-    private readonly startedAt: number,
-    /** The export also shows what this run has begun. */
-    private readonly isOwnClaim: (claim: string) => boolean,
-    private readonly onFailure: (error: PendraError) => void,
+    private readonly clock: Clock,
   ) {}
 
   /**
    * Finds the stack by one of its entries. After a `stack rename` or a `state move`, the name that the entry stored
    * may be another stack's, so a state counts only if the entry is in it. Failing that, each of the project's is tried.
    */
-  findBy({ stack, token }: Pick<RentalState, "stack" | "token">, urn?: string): void {
-    const name = urn ? stack?.replace(/[^/]*$/, () => parseUrn(urn).stack) : stack;
-    this.clue ??= { name, token };
+  lookFor({ stack, token }: Pick<RentalState, "stack" | "token">, urn?: string): void {
+    this.sought ??= { token, stack: urn ? stack?.replace(/[^/]*$/, () => parseUrn(urn).stack) : stack };
   }
 
-  /** Begins to read the stack that a URN names, so that `findBy` needn't wait if that turns out to be the one. */
+  /** Begins to read the stack that a URN names, so that `lookFor` needn't wait if that turns out to be the one. */
   prefetch(urn: string): void {
-    const { stack: name } = parseUrn(urn);
-    if (!this.name && !this.last)
-      this.guess ??= { name, deployment: attempt(this.backend.exportStack(name)) };
+    const { stack } = parseUrn(urn);
+    if (this.stack === undefined && !this.sought)
+      this.prefetched ??= { stack, deployment: attempt(this.backend.exportStack(stack)) };
   }
 
-  /** Read once a run. */
-  atStart(): Promise<StackAtStart> {
-    return (this.first ??= this.readAtStart());
+  /** The state as this run first read it. What the run has changed since is in its journal. */
+  atStart(): Promise<Snapshot> {
+    return this.first();
   }
 
-  /** The rentals' entries as they were last read. What this run has changed since is in its `Entries`. */
-  rentals(): Promise<RentalEntry[]> {
-    return this.read().rentals;
+  /** The state from a read that begins after this call. Calls that come during one read share the next. */
+  fresh(): Promise<Snapshot> {
+    const begin = (): Promise<Snapshot> => ((this.next = undefined), attempt(this.read()));
+    return (this.next ??= this.last = Promise.resolve(this.last).then(begin));
   }
 
-  /** The same, read again if the engine may have renamed an entry since. */
-  currentRentals(): Promise<RentalEntry[]> {
-    if (this.last?.isStale) this.last = undefined;
-    return this.rentals();
+  /** Keeps a read's result. A failure is kept only for twice as long as it took, so that a hang holds a run up once. */
+  private untilItWorks<T>(read: () => Promise<T>): () => Promise<T | PendraError> {
+    let result: Promise<T | PendraError> | undefined;
+    let retryAt = Infinity;
+    return () => {
+      const began = this.clock.now();
+      if (result && began < retryAt) return result;
+      retryAt = Infinity;
+      return (result = attempt(read()).then((value) => {
+        if (value instanceof PendraError) retryAt = this.clock.now() + 2 * (this.clock.now() - began);
+        return value;
+      }));
+    };
   }
 
-  markStale(): void {
-    if (this.last) this.last.isStale = true;
-  }
-
-  private read(): NonNullable<StackReader["last"]> {
-    if (this.last) return this.last;
-    const deployment = this.export();
-    return (this.last = { deployment, rentals: deployment.then(rentalEntries), isStale: false });
-  }
-
-  private async readAtStart(): Promise<StackAtStart> {
-    const deployment = await this.read().deployment;
-    const rentals = rentalEntries(deployment);
-    const orders = (history: Update[]): PendingOrder[] =>
-      pendingOrders(deployment, history, this.startedAt).filter(({ claim }) => !this.isOwnClaim(claim));
-    if (orders([]).length === 0) return { rentals, orders: [] };
-
-    const history = await attempt(this.backend.history(this.name));
-    if (!(history instanceof PendraError)) return { rentals, orders: orders(history) };
-    // Without the history, none can be shown not to be spent.
-    this.onFailure(history);
-    return { rentals, orders: [] };
-  }
-
-  private async export(): Promise<Deployment> {
-    const deployment = await attempt(this.name ? this.backend.exportStack(this.name) : this.search());
-    if (!(deployment instanceof PendraError)) return deployment;
-    this.onFailure(deployment);
-    return { resources: [], pendingCreates: [] };
+  private async read(): Promise<StackState> {
+    const began = this.clock.now();
+    const deployment = await (this.stack === undefined
+      ? this.search()
+      : this.backend.exportStack(this.stack));
+    const history = claimedCreates(deployment).length > 0 ? await this.history() : [];
+    if (history instanceof PendraError) throw history;
+    return stackStateOf(deployment, history, began);
   }
 
   private async search(): Promise<Deployment> {
-    const { guess, clue } = this;
+    const { prefetched, sought } = this;
+    this.prefetched = undefined;
     let failure: PendraError | undefined;
-    for await (const name of this.namesToTry()) {
-      const deployment = await (guess && name === guess.name
-        ? guess.deployment
-        : attempt(this.backend.exportStack(name)));
+    for await (const stack of this.stacksToTry(prefetched?.stack, sought?.stack)) {
+      const deployment = await (prefetched && stack === prefetched.stack
+        ? prefetched.deployment
+        : attempt(this.backend.exportStack(stack)));
+      if (deployment instanceof PulumiTimeout) throw deployment;
       if (deployment instanceof PendraError) failure ??= deployment;
-      else if (rentalEntries(deployment).some(({ state }) => state.token === clue?.token)) {
-        this.name = name;
+      else if (rentalEntries(deployment).some(({ token }) => token === sought?.token)) {
+        // An empty name stands for the current stack.
+        this.stack = stack ?? "";
         return deployment;
       }
     }
     throw failure ?? new PendraError("None of the project's stacks has this GPU's entry.");
   }
 
-  private async *namesToTry(): AsyncGenerator<string | undefined> {
-    const likely = [this.guess?.name, this.clue?.name].filter((name) => name !== undefined);
-    // With no name, the current stack is read.
-    yield* new Set([...likely, undefined]);
+  private async *stacksToTry(...likely: (string | undefined)[]): AsyncGenerator<string | undefined> {
+    yield* new Set([...likely.filter(Boolean), undefined]);
     yield* await this.backend.listStacks("project");
   }
 }

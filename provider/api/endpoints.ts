@@ -145,8 +145,8 @@ function probe(model: string, workerId: string): Pick<Probe, "action" | "method"
   };
 }
 
-export function chatProbe(model: string, workerId: string): Probe {
-  const body = { model, messages: [{ role: "user", content: "Hi" }], max_tokens: 1 };
+export function chatProbe(model: string, workerId: string, maxTokens?: number): Probe {
+  const body = { model, messages: [{ role: "user", content: "Hi" }], max_tokens: maxTokens };
   return { ...probe(model, workerId), path: "/chat/completions", body, schema: inference.chatReply };
 }
 

@@ -1,8 +1,9 @@
 import { ReplyError, UnreadableRows } from "./errors";
 import { type Rental, rentalRow } from "./schemas/compute";
-import { decimal, flag, id, isObject, unwrap } from "./schemas/lenient";
+import { flag, isObject, unwrap } from "./schemas/lenient";
 
-// Pendra doesn't document whether its list of rentals has pages. This knows the usual ways to say so.
+// Pendra doesn't document whether its list of rentals has pages. If a reply says that there is more, this asks
+// by offset, as for Pendra's other lists. If that brings nothing new, the list is refused as incomplete.
 
 /** One reply, with its keys in camelCase. */
 export interface ListPage {
@@ -11,12 +12,6 @@ export interface ListPage {
 }
 
 const MOST_PAGES = 200;
-const NEXT_PARAMETERS = {
-  nextCursor: "cursor",
-  nextPageToken: "page_token",
-  nextPage: "page",
-  nextOffset: "offset",
-};
 
 const incomplete = (why: string): string =>
   `Couldn't list all rentals: ${why}, so the list is incomplete. Pendra's console shows them all.`;
@@ -41,7 +36,7 @@ export async function readRentals(read: (query: string) => Promise<ListPage>): P
       if (data) rentals.set(key, data);
       else if (!isObject(row) || row.status !== "stopped") unreadable.add(key);
     }
-    query = nextQuery(page, seen.size);
+    query = hasMore(page, seen.size) ? `?offset=${seen.size}` : undefined;
     // A server that ignores the query sends its first page again.
     const isStuck = pages > 1 && seen.size === seenBefore && (rows.length > 0 || query !== undefined);
     if (isStuck || (query !== undefined && pages >= MOST_PAGES)) {
@@ -55,25 +50,16 @@ export async function readRentals(read: (query: string) => Promise<ListPage>): P
   return [...rentals.values()];
 }
 
-/** The query that asks for the next page, or undefined if the reply gives no sign of one. */
-function nextQuery({ json, header }: ListPage, rowsSoFar: number): string | undefined {
+function hasMore({ json, header }: ListPage, rowsSoFar: number): boolean {
   const body = isObject(json) ? json : {};
-  const parts = [body, body.pagination, body.meta, body.pageInfo, body.links].filter(isObject);
-  const said = Object.assign({}, ...parts) as Record<string, unknown>;
-  const hasMore = flag.parse(said.hasMore ?? said.hasNext ?? said.hasNextPage);
-  if (hasMore === false) return undefined;
-
-  // Only a link's query is used, so that the key goes to no other address.
-  const link = /<([^<>]*)>[^<>]*\brel="?next\b/.exec(header("link") ?? "")?.[1] ?? said.next ?? said.nextUrl;
-  if (typeof link === "string" && link.includes("?")) return `?${new URLSearchParams(link.split("?")[1])}`;
-  for (const [field, parameter] of Object.entries(NEXT_PARAMETERS)) {
-    const value = id.safeParse(said[field]).data;
-    if (value) return `?${new URLSearchParams({ [parameter]: value })}`;
-  }
-
-  const page = decimal.parse(said.page);
-  const lastPage = decimal.parse(said.totalPages ?? said.pages) ?? 0;
-  const total = decimal.parse(said.total ?? said.totalCount ?? said.count ?? header("x-total-count")) ?? 0;
-  if (!hasMore && !link && total <= rowsSoFar && lastPage <= (page ?? 1)) return undefined;
-  return typeof page === "number" ? `?page=${page + 1}` : `?offset=${rowsSoFar}`;
+  const said = [body, ...Object.values(body).filter(isObject)].flatMap((part) => Object.entries(part));
+  return (
+    /rel="?next/.test(header("link") ?? "") ||
+    Number(header("x-total-count")) > rowsSoFar ||
+    said.some(([name, value]) => {
+      if (/^(total(Count)?|count)$/.test(name)) return Number(value) > rowsSoFar;
+      if (/^(totalP|p)ages$/.test(name)) return Number(value) > Number(body.page ?? 1);
+      return /^(hasMore|hasNext|next)/.test(name) && Boolean(flag.parse(value) ?? value);
+    })
+  );
 }

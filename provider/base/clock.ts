@@ -26,3 +26,7 @@ export function parseTime(text: string | null | undefined): number {
   if (!text) return NaN;
   return Date.parse(/:\d\d(\.\d+)?$/.test(text) && !/[+-]\d\d:\d\d$/.test(text) ? `${text}Z` : text);
 }
+
+// A time that can't be read is NaN, and so is any span from it. These two count that as a yes.
+export const mayBeLess = (a: number, b: number): boolean => !(a >= b);
+export const mayBeAtLeast = (a: number, b: number): boolean => !(a < b);

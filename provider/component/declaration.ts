@@ -13,6 +13,13 @@ export interface EntryOptions {
   replacementTrigger?: unknown;
 }
 
+/** What `check` adds to a rental's inputs as `pendra`, for policies and for `cost`. */
+export interface InputNotes {
+  retainOnDelete?: boolean;
+  /** The id of the spare that it will take in place of renting. */
+  keeps?: string;
+}
+
 /** What the program says of an entry, beyond its inputs. It reaches `check`, and never causes a diff. */
 export interface Declaration {
   /** The stack's full name, by which its state can be read. */

@@ -17,6 +17,9 @@ export class Connection {
   readonly workers: SharedRead<Worker[]>;
   readonly servedModels: SharedRead<ServedModel[]>;
   readonly inflight: SharedRead<InflightRequest[]>;
+  /** Until when the API counts as down, so that a large stack doesn't wait out the retries for each GPU. */
+  outageUntil = -Infinity;
+  private readonly byId = new Map<string, SharedRead<Rental>>();
 
   constructor(
     readonly client: Client,
@@ -31,5 +34,11 @@ export class Connection {
     this.workers = new SharedRead(client, endpoints.workerList);
     this.servedModels = new SharedRead(client, endpoints.servedModels());
     this.inflight = new SharedRead(client, endpoints.inflight());
+  }
+
+  rental(id: string): SharedRead<Rental> {
+    const read = this.byId.get(id) ?? new SharedRead(this.client, endpoints.rental(id));
+    this.byId.set(id, read);
+    return read;
   }
 }

@@ -14,3 +14,13 @@ export interface Terms extends Limits {
   gpuModelId?: string[];
   models: string[];
 }
+
+/** In milliseconds. */
+export interface Expiry {
+  expireAfter?: number;
+  expireWhenIdle?: number;
+}
+
+export function hasExpiry({ expireAfter, expireWhenIdle }: Expiry): boolean {
+  return expireAfter !== undefined || expireWhenIdle !== undefined;
+}

@@ -3,12 +3,12 @@ import { originOf } from "../api/settings";
 import { fleetPrice, type FleetValues, planFleet } from "../component/fleet";
 import { FLEET_TYPE } from "../component/names";
 import { optionsFor, optionsForMembers } from "../component/options";
-import { markAsTransparent } from "./entry/applied-options";
 import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
+import { markAsTransparent } from "./entry/applied-options";
 import { markAsFleet } from "./entry/declaration";
-import { plainErrors } from "./internals";
 import { refuseUnsafeOptions } from "./entry/options";
+import { plainErrors } from "./internals";
 import { RentedGpu } from "./rented-gpu";
 import * as pulumi from "./sdk";
 

@@ -4,9 +4,9 @@ import { READINESS_TYPE, RENTAL_TYPE } from "../component/names";
 import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
 import { type Constructed, declare, urnFor } from "./entry/declaration";
+import { optionsOfEntry, refuseUnsafeOptions } from "./entry/options";
 import { forwarder } from "./host/forwarder";
 import { shortenStackTraces } from "./internals";
-import { optionsOfEntry, refuseUnsafeOptions } from "./entry/options";
 import * as pulumi from "./sdk";
 
 const OUTPUTS = [

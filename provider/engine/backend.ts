@@ -1,6 +1,18 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { MINUTE } from "../base/clock";
 import { attempt, PendraError } from "../base/errors";
-import { pulumi } from "./cli";
-import { stackFlag } from "./deployment";
+import { type CliOptions, PulumiTimeout, runPulumi } from "./cli";
+import { type Deployment, parseDeployment, type Update, updateSchema } from "./deployment";
+
+/** Reads stacks from their backend. With no name, it reads the current stack. */
+export interface Backend {
+  exportStack(stack?: string): Promise<Deployment>;
+  /** The latest updates, newest first. */
+  history(stack?: string): Promise<Update[]>;
+  /** The full names of the backend's stacks, or of the current project's. */
+  listStacks(scope: "backend" | "project"): Promise<string[]>;
+}
 
 export interface StackTarget {
   /** Left out, the current stack. */
@@ -9,39 +21,86 @@ export interface StackTarget {
   rootUrn?: string;
 }
 
-/** A refresh of the stack's own resource takes the lock, and calls no provider. */
-function refreshRoot({ stack, rootUrn }: StackTarget, ...flags: string[]): Promise<string> {
-  const always = ["--yes", "--skip-preview", "--skip-pending-creates"];
-  return pulumi(
-    "refresh",
-    ...always,
-    ...(rootUrn ? [`--target=${rootUrn}`] : []),
-    ...stackFlag(stack),
-    ...flags,
-  );
+/** What `recover` needs besides. Both take the stack's lock. */
+export interface WritableBackend extends Backend {
+  /** Throws if an update is running. */
+  requireNoUpdate(target: StackTarget): Promise<void>;
+  /** Clears each URN's oldest pending create, as many times as it is named, and no others. */
+  clearPendingCreates(target: StackTarget, urns: string[]): Promise<void>;
 }
 
-/** A file backend doesn't report a running update, so this finds out by asking for the lock. */
-export async function requireNoUpdate(target: StackTarget): Promise<void> {
-  const result = await attempt(refreshRoot(target));
-  if (!(result instanceof PendraError)) return;
-  throw new PendraError(
-    "Nothing was changed, because the stack couldn't be locked. If an update is running, wait for it. " +
-      `If one was killed, run \`pulumi cancel\` first. ${result.message}`,
-  );
+export const HISTORY_PAGE_SIZE = 100;
+const READ_TIMEOUT_MS = MINUTE;
+const RETRY_AFTER_MS = [50, 300, 1200];
+/** Any other failure may pass, like a 503, or a file backend's side file being empty while the state is saved. */
+const LASTING_FAILURE = /no stack (named|selected)|no Pulumi\.yaml|no project file|isn't on PATH/i;
+
+export const stackFlag = (stack: string | undefined): string[] => (stack ? [`--stack=${stack}`] : []);
+
+/** Through the Pulumi CLI, which can read a stack while an update holds its lock. */
+export function backendThrough(cli: CliOptions): WritableBackend {
+  async function read<T>(schema: z.ZodType<T>, ...args: string[]): Promise<T> {
+    const ask = (): Promise<string | PendraError> =>
+      attempt(runPulumi(args, { ...cli, timeout: READ_TIMEOUT_MS }));
+    let text = await ask();
+    for (const ms of RETRY_AFTER_MS) {
+      if (typeof text === "string" || text instanceof PulumiTimeout || LASTING_FAILURE.test(text.message))
+        break;
+      text = await sleep(ms).then(ask);
+    }
+    if (text instanceof PendraError) throw text;
+    try {
+      return schema.parse(JSON.parse(text));
+    } catch {
+      throw new PendraError(`\`pulumi ${args.join(" ")}\` didn't print the JSON that was expected.`);
+    }
+  }
+
+  /** A refresh of the stack's own resource takes the lock, and calls no provider. */
+  function refreshRoot({ stack, rootUrn }: StackTarget, ...flags: string[]): Promise<string> {
+    const always = ["refresh", "--yes", "--skip-preview", "--skip-pending-creates"];
+    return runPulumi(
+      [...always, ...(rootUrn ? [`--target=${rootUrn}`] : []), ...stackFlag(stack), ...flags],
+      cli,
+    );
+  }
+
+  return {
+    exportStack: async (stack) =>
+      parseDeployment(await read(z.unknown(), "stack", "export", ...stackFlag(stack)), "The exported stack"),
+    async history(stack) {
+      const flags = ["--json", `--page-size=${HISTORY_PAGE_SIZE}`, ...stackFlag(stack)];
+      return (await read(z.array(updateSchema).nullable(), "stack", "history", ...flags)) ?? [];
+    },
+    async listStacks(scope) {
+      const flags = [...(scope === "backend" ? ["--all"] : []), "--fully-qualify-stack-names", "--json"];
+      return (await read(z.array(z.object({ name: z.string() })), "stack", "ls", ...flags)).map(
+        ({ name }) => name,
+      );
+    },
+    // A file backend doesn't report a running update, so this finds out by asking for the lock.
+    async requireNoUpdate(target) {
+      const result = await attempt(refreshRoot(target));
+      if (!(result instanceof PendraError)) return;
+      throw new PendraError(
+        "Nothing was changed, because the stack couldn't be locked. If an update is running, wait for it. " +
+          `If one was killed, run \`pulumi cancel\` first. ${result.message}`,
+      );
+    },
+    async clearPendingCreates(target, urns) {
+      // This turns a pending create into a pending import, which the refresh then drops. The id is never used.
+      const flagsFor = (urn: string): string[] => [
+        `--import-pending-creates=${urn}`,
+        "--import-pending-creates=none",
+      ];
+      for (
+        let left = urns;
+        left.length > 0;
+        left = left.filter((urn, index, all) => all.indexOf(urn) !== index)
+      )
+        await refreshRoot(target, ...[...new Set(left)].flatMap(flagsFor));
+    },
+  };
 }
 
-/** Clears each URN's oldest pending create, as many times as it is named, and no others. */
-export async function clearPendingCreates(target: StackTarget, urns: string[]): Promise<void> {
-  if (urns.length === 0) return;
-  // This turns a pending create into a pending import, which the refresh then drops. The id is never used.
-  const round = [...new Set(urns)];
-  await refreshRoot(
-    target,
-    ...round.flatMap((urn) => [`--import-pending-creates=${urn}`, "--import-pending-creates=none"]),
-  );
-  await clearPendingCreates(
-    target,
-    urns.filter((urn, index) => urns.indexOf(urn) !== index),
-  );
-}
+export const cliBackend = backendThrough({});

@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, type ExecFileException } from "node:child_process";
 import { promisify } from "node:util";
 import { PendraError } from "../base/errors";
 import { quote } from "../base/text";
@@ -15,26 +15,34 @@ export class PulumiError extends PendraError {
   }
 }
 
+/** The Pulumi CLI gave no answer in time. */
+export class PulumiTimeout extends PulumiError {}
+
+/** By default it is the `pulumi` on PATH, in the current folder, with no time limit. */
+export interface CliOptions {
+  executable?: string;
+  cwd?: string;
+  timeout?: number;
+}
+
+export const pulumi = (...args: string[]): Promise<string> => runPulumi(args, {});
+
 /** Runs the Pulumi CLI, with no shell, and returns what it printed. */
-export async function pulumi(...args: string[]): Promise<string> {
+export async function runPulumi(
+  args: string[],
+  { executable = "pulumi", ...options }: CliOptions,
+): Promise<string> {
+  const command = `\`pulumi ${args.join(" ")}\``;
   try {
     const env = { ...process.env, PULUMI_SKIP_UPDATE_CHECK: "true" };
+    const limits = { maxBuffer: LARGEST_OUTPUT_BYTES, killSignal: "SIGKILL" as const };
     return (
-      await promisify(execFile)("pulumi", [...args, "--non-interactive"], {
-        env,
-        maxBuffer: LARGEST_OUTPUT_BYTES,
-      })
+      await promisify(execFile)(executable, [...args, "--non-interactive"], { ...options, ...limits, env })
     ).stdout;
   } catch (error) {
-    const { code, stdout, stderr, message } = error as NodeJS.ErrnoException & {
-      stdout?: string;
-      stderr?: string;
-    };
-    throw new PulumiError(
-      code === "ENOENT"
-        ? "The pulumi command isn't on PATH."
-        : `\`pulumi ${args.join(" ")}\` failed: ${quote(stderr || message)}.`,
-      stdout,
-    );
+    const { code, killed, stdout, stderr, message } = error as ExecFileException;
+    if (code === "ENOENT") throw new PulumiError("The pulumi command isn't on PATH.");
+    if (killed && !code) throw new PulumiTimeout(`${command} gave no answer in time.`);
+    throw new PulumiError(`${command} failed: ${quote(stderr || message)}.`, stdout);
   }
 }

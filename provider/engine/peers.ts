@@ -1,30 +1,46 @@
-import { randomUUID } from "node:crypto";
-import { appendFileSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
 
 /** How the provider processes of one run tell each other what they know. Each Pulumi provider is a process. */
-export interface Peers {
-  publish(message: object): void;
-  /** What the others have published, each one's in order. */
-  read(): unknown[];
+export interface Peers<Message> {
+  publish(message: Message): void;
+  /** What the others have published since the last call, each one's in order. */
+  receive(): Message[];
   /** Calls `listener` whenever the others may have published something. */
   watch(listener: () => void): void;
 }
 
 const WATCH_EVERY_MS = 250;
 
-export const NO_PEERS: Peers = { publish: () => undefined, read: () => [], watch: () => undefined };
+export const NO_PEERS = {
+  publish: (): void => undefined,
+  receive: (): never[] => [],
+  watch: (): void => undefined,
+};
 
-/** Each process appends to a file of its own, named after the engine's address and its process id. */
-export function filePeers(engineAddress: string): Peers {
+/**
+ * Each process appends to a file of its own, named after the engine's address and its process id. Most stacks have
+ * one provider and must work with no temporary folder, so no failure here is an error.
+ */
+export function filePeers<Message>(engineAddress: string): Peers<Message> {
   const prefix = `${engineAddress.replace(/\W/g, "-")}.`;
+  const bytesRead = new Map<string, number>();
   let folder: string | undefined;
   let hasPublished = false;
 
+  function newLines(file: string): string[] {
+    const from = bytesRead.get(file) ?? 0;
+    if (statSync(file).size <= from) return [];
+    const bytes = readFileSync(file);
+    const end = bytes.lastIndexOf("\n") + 1;
+    bytesRead.set(file, end);
+    return bytes.toString("utf8", from, end).split("\n").slice(0, -1);
+  }
+
   return {
     publish(message) {
-      try {
+      unlessFailing(() => {
         const file = join((folder ??= openFolder()), prefix + process.pid);
         if (!hasPublished) {
           rmSync(file, { force: true });
@@ -32,46 +48,23 @@ export function filePeers(engineAddress: string): Peers {
           hasPublished = true;
         }
         appendFileSync(file, `${JSON.stringify(message)}\n`);
-      } catch {
-        // Most stacks have one provider, and must work with no temporary folder. The state still shows holders.
-      }
+      });
     },
-    read() {
-      try {
-        const from = (folder ??= openFolder());
-        return readdirSync(from)
-          .filter((name) => name.startsWith(prefix) && pidOf(name) !== process.pid)
-          .flatMap((name) => readFileSync(join(from, name), "utf8").split("\n").slice(0, -1))
-          .map((line): unknown => JSON.parse(line));
-      } catch {
-        return [];
-      }
-    },
+    receive: () =>
+      (unlessFailing(() => readdirSync((folder ??= openFolder()))) ?? [])
+        .filter((name) => name.startsWith(prefix) && pidOf(name) !== process.pid)
+        .flatMap((name) => unlessFailing(() => newLines(join(folder ?? "", name))) ?? [])
+        .flatMap((line) => unlessFailing(() => [JSON.parse(line) as Message]) ?? []),
     watch: (listener) => void setInterval(listener, WATCH_EVERY_MS).unref(),
   };
 }
 
-interface Pace {
-  sender: string;
-  key: string;
-  opensAt: number;
-}
-
-/** When the processes that have one key may next rent. `keyOf` gives the key's fingerprint. */
-export function sharedPace(
-  peers: Peers,
-  keyOf: () => string,
-): { announce(opensAt: number): void; opensAt(): number } {
-  const sender = randomUUID();
-  return {
-    announce: (opensAt) => peers.publish({ pace: { sender, key: keyOf(), opensAt } satisfies Pace }),
-    opensAt() {
-      const paces = (peers.read() as { pace?: Pace }[]).flatMap(({ pace }) =>
-        pace?.key === keyOf() ? [[pace.sender, pace.opensAt] as const] : [],
-      );
-      return Math.max(...new Map(paces).values());
-    },
-  };
+function unlessFailing<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
 }
 
 const pidOf = (name: string): number => Number(name.split(".").at(-1));
@@ -83,14 +76,6 @@ function openFolder(): string {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   if (uid !== undefined && lstatSync(folder).uid !== uid) throw new Error(`${folder} is another user's.`);
   for (const name of readdirSync(folder))
-    if (!isRunning(pidOf(name))) rmSync(join(folder, name), { force: true });
+    if (!unlessFailing(() => process.kill(pidOf(name), 0))) rmSync(join(folder, name), { force: true });
   return folder;
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
 }

@@ -22,8 +22,8 @@ export class Shutdown {
   constructor(engine: Engine) {
     const toldToStop = (signal: string): PendraError =>
       new PendraError(`The provider was told to stop (${signal}).`);
-    // The engine closes a provider with SIGINT. After another signal it may still be reading, so wait for it.
-    process.on("SIGINT", () => this.exit(toldToStop("SIGINT")));
+    // The engine closes a provider with one of these. After another signal it may still be reading, so wait for it.
+    for (const signal of ["SIGINT", "SIGBREAK"]) process.on(signal, () => this.exit(toldToStop(signal)));
     for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => this.abort(toldToStop(signal)));
     // With its engine gone, a provider's output is a broken pipe.
     for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);

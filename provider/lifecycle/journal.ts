@@ -1,99 +1,186 @@
-import type { Identity } from "../api/client";
-import { includesId } from "../base/ids";
-import type { Expiry } from "../actions/expiry";
-import type { Peers } from "../engine/peers";
+import type { Declaration } from "../component/declaration";
+import type { Drift } from "../rules/drift";
+import type { DeclaredGpu, Holding, Phase, RunFacts } from "../rules/view";
+import type { RentalState } from "../state/outputs";
+import type { OpenOrder } from "../state/snapshot";
+import type { Channel } from "./channel";
 
-export interface Holding {
+/** A rental's entry as it will be once this run has applied the program's inputs. */
+export type CurrentRental = RentalState & {
   id: string;
-  token: string;
-  adopted: boolean;
-  seenBy: Identity;
+  /** What its diff saw, for the `status` output. */
+  status?: Drift["status"];
+};
+
+/** A POST that got no answer, and how often an `onError` hook has had the engine try again. */
+export type RetriedOrder = OpenOrder & { retries?: number };
+
+/** What only a GPU's own provider knows of it. It may hold secrets. */
+interface Page {
+  gpu: DeclaredGpu;
+  declaration: Declaration;
+  rental?: CurrentRental;
+  order?: RetriedOrder;
 }
 
-/** What this run has learnt of one GPU that the program wants. It holds no secret, since it is shared by file. */
-export interface Gpu {
-  /** Of the rental's entry. */
-  urn: string;
-  deleteBeforeReplace?: boolean;
-  /** The key of its provider, during an update. */
-  declaredBy?: Identity;
-  /** The entry that the state had for it, if the engine showed us that. */
-  previous?: Holding;
-  /** It was checked as new, and hasn't been created yet. */
-  planned?: { adoptId?: string };
-  claim?: string;
-  created?: Holding;
-  /** This run has begun to wait for it. */
-  wait?: "running" | "passed";
-  /** The engine has asked about its wait's entry, which `--target` can leave out. */
-  waitIsDeclared?: boolean;
-  /** Its rental has stopped or is about to, and is kept so. This is the expiry that it has, unless that is secret. */
-  stoppedUnder?: Expiry;
-  /** It has expired, and was left running for another entry that holds it. */
-  expired?: boolean;
-  /** The last call for it failed. */
-  failed?: boolean;
-}
-
-type Message = { gpu: Gpu } | { released: string };
-
-/** The entry that the state has for a GPU at present. */
-export const holdingOf = ({ created, previous }: Gpu): Holding | undefined => created ?? previous;
+const COMPARED: Record<Drift["action"], Phase> = {
+  keep: "kept",
+  "keep stopped": "stopped",
+  expire: "expiring",
+  replace: "outdated",
+};
 
 /**
- * What all the provider processes of this run know of the program's GPUs. `delete` is told only of the entry
- * that is going, and needs these to know whether its GPU has a successor, or another owner.
+ * What this run has been asked and has done. The engine tells a `delete` only of the entry that is going, so this is
+ * how it knows of the rest of the program. Each GPU is in one phase, and only these methods move it. A refresh and a
+ * destroy call no `check`, and so declare nothing.
  */
-export class Entries {
-  private readonly own = new Map<string, Gpu>();
-  /** From the latest declaration. */
-  laterAdoptions: string[] = [];
-  private readonly released = new Set<string>();
+export class Journal {
+  /** By the rental's URN. */
+  private readonly pages = new Map<string, Page>();
+  private readonly waits = new Map<string, Declaration>();
+  /** With other providers' GPUs. */
+  private readonly gpus = new Map<string, DeclaredGpu>();
+  private readonly going = new Set<string>();
+  private readonly stopped = new Set<string>();
+  private laterAdoptions: string[] = [];
+  private readonly wakers: (() => void)[] = [];
 
-  constructor(private readonly peers: Peers) {}
-
-  /** Undefined during a refresh or a destroy, which call no `check`. */
-  get(urn: string): Gpu | undefined {
-    return this.own.get(urn);
+  constructor(private readonly channel: Channel) {
+    channel.listen((message) => {
+      if (message.kind === "gpu" && !this.pages.has(message.gpu.urn))
+        this.gpus.set(message.gpu.urn, message.gpu);
+      if (message.kind === "delete") this.going[message.isGoing ? "add" : "delete"](message.token);
+    });
   }
 
-  record(urn: string, facts: Partial<Gpu>): void {
-    const gpu = { ...this.own.get(urn), ...facts, urn };
-    this.own.set(urn, gpu);
-    this.peers.publish({ gpu } satisfies Message);
+  facts(): RunFacts {
+    this.channel.catchUp();
+    const { going, stopped, laterAdoptions } = this;
+    return { gpus: [...this.gpus.values()], going, stopped, laterAdoptions };
   }
 
-  all(): Gpu[] {
-    const theirs = this.messages().flatMap((message) => ("gpu" in message ? [message.gpu] : []));
-    return [...new Map([...theirs, ...this.own.values()].map((gpu) => [gpu.urn, gpu])).values()];
+  /** Undefined unless this provider has checked the rental with this URN. */
+  pageOf(urn: string): Readonly<Page> | undefined {
+    return this.pages.get(urn);
   }
 
-  /** Notes that an entry is going and leaves its rental to another, so that the last of them stops it. */
-  release(token: string): void {
-    this.released.add(token);
-    this.peers.publish({ released: token } satisfies Message);
+  /** Undefined unless the engine has asked about that rental's wait, which `--target` can leave out. */
+  waitOf(urn: string): Declaration | undefined {
+    return this.waits.get(urn);
   }
 
-  hasReleased(token: string): boolean {
-    return (
-      this.released.has(token) ||
-      this.messages().some((message) => "released" in message && message.released === token)
-    );
+  rentalWithId(id: unknown): CurrentRental | undefined {
+    return [...this.pages.values()].find(({ rental }) => rental?.id === id)?.rental;
   }
 
-  /** Whether an entry that the program wants has this rental, or will have. Those with the `ignored` tokens don't count. */
-  otherHolder(id: string, ignored: (string | undefined)[] = []): "staying" | "adopting" | undefined {
-    const gpus = this.all();
-    const stays = ({ planned, created, previous }: Gpu): boolean => {
-      const holding = created ?? (planned ? undefined : previous);
-      return holding?.id === id && !ignored.includes(holding.token);
+  nextChange(): Promise<void> {
+    return new Promise((wake) => this.wakers.push(wake));
+  }
+
+  /** A rental that is about to be created, also as a replacement, is checked as new. */
+  checked(
+    urn: string,
+    declaration: Declaration,
+    { isNew, ...facts }: Pick<DeclaredGpu, "adoptId" | "declaredBy"> & { isNew: boolean },
+  ): void {
+    const page = this.pages.get(urn);
+    const { fleet, options, laterAdoptions = [] } = declaration;
+    const gpu = {
+      urn,
+      phase: "checked" as const,
+      previous: page?.gpu.previous,
+      wasOutdated: page?.gpu.phase === "outdated",
     };
-    if (gpus.some(stays)) return "staying";
-    const adoptions = [...gpus.flatMap(({ planned }) => planned?.adoptId ?? []), ...this.laterAdoptions];
-    return includesId(adoptions, id) ? "adopting" : undefined;
+    this.laterAdoptions = laterAdoptions;
+    this.pages.set(urn, { gpu, declaration, order: page?.order });
+    this.move(urn, isNew ? "planned" : "checked", {
+      ...facts,
+      fleet,
+      deleteBeforeReplace: options?.deleteBeforeReplace,
+    });
   }
 
-  private messages(): Message[] {
-    return this.peers.read() as Message[];
+  waitChecked(urn: string, declaration: Declaration): void {
+    this.waits.set(urn, declaration);
+    this.wakeAll();
+  }
+
+  compared(rental: CurrentRental, action: Drift["action"], order?: OpenOrder): void {
+    const previous = holdingOf(rental);
+    const { expireAfter, expireWhenIdle, secrets } = rental;
+    const expiry = secrets.some((name) => name.startsWith("expire")) ? {} : { expireAfter, expireWhenIdle };
+    const current = action === "replace" ? undefined : previous;
+    this.move(rental.rentalUrn, COMPARED[action], { previous, current, expiry }, { rental, order });
+  }
+
+  planned(urn: string, plan: Pick<DeclaredGpu, "claim" | "spareId">): void {
+    this.move(urn, "planned", plan);
+  }
+
+  renting(urn: string): void {
+    this.move(urn, "renting");
+  }
+
+  unanswered(order: RetriedOrder): void {
+    this.move(order.urn, "unanswered", {}, { order });
+  }
+
+  /** Its create has given it a rental, or its update has left it with these settings. */
+  keeps(rental: CurrentRental): void {
+    this.move(rental.rentalUrn, "kept", { current: holdingOf(rental) }, { rental, order: undefined });
+  }
+
+  /** Its update has stopped it, or has left it running: for another holder, or because it is in use again. */
+  expiryEnded(urn: string, phase: "stopped" | "expired" | "kept"): void {
+    this.move(urn, phase);
+  }
+
+  waited(urn: string, phase: "waiting" | "ready"): void {
+    if (this.pages.get(urn)?.gpu.phase === (phase === "ready" ? "waiting" : "kept")) this.move(urn, phase);
+  }
+
+  failed(urn: string): void {
+    if (this.pages.get(urn)?.gpu.phase !== "unanswered") this.move(urn, "failed");
+  }
+
+  halted(urn: string, haltedBy: string): void {
+    this.move(urn, undefined, { haltedBy });
+  }
+
+  deleting(token: string, isGoing: boolean): void {
+    this.going[isGoing ? "add" : "delete"](token);
+    this.channel.send({ kind: "delete", token, isGoing });
+  }
+
+  rentalStopped(id: string): void {
+    this.stopped.add(id);
+    this.wakeAll();
+  }
+
+  private move(
+    urn: string,
+    phase: Phase | undefined,
+    facts: Partial<DeclaredGpu> = {},
+    own: Partial<Page> = {},
+  ): void {
+    const page = this.pages.get(urn);
+    if (!page) return;
+    const gpu = { ...page.gpu, ...facts, phase: phase ?? page.gpu.phase };
+    this.pages.set(urn, { ...page, ...own, gpu });
+    this.gpus.set(urn, gpu);
+    this.channel.send({ kind: "gpu", gpu });
+    this.wakeAll();
+  }
+
+  private wakeAll(): void {
+    for (const wake of this.wakers.splice(0)) wake();
   }
 }
+
+const holdingOf = ({ id, token, adopted, seenBy }: CurrentRental): Holding => ({
+  id,
+  token,
+  adopted,
+  seenBy,
+});

@@ -33,32 +33,27 @@ export interface Operations {
   delete(request: EntryRequest): Promise<void>;
 }
 
-const RULES = { rental: { check, diff, create, read, update, remove }, wait: readiness };
+const HANDLERS = { rental: { check, diff, create, read, update, remove }, wait: readiness };
 
 export function operationsOf(run: Run, kind: EntryKind): Operations {
-  const rules = RULES[kind];
+  const handlers = HANDLERS[kind];
 
   async function redacting<T>(work: () => T | Promise<T>): Promise<T> {
     try {
       return await work();
     } catch (error) {
-      if (error instanceof PendraError) error.stack = error.message = run.secrets.redact(error.message);
+      if (error instanceof PendraError) error.stack = error.message = run.log.secrets.redact(error.message);
       throw error;
     }
   }
 
   /** For the calls that change the state. A delete must know whether one of them has failed. */
   async function writing<T>(urn: string, work: () => T | Promise<T>): Promise<T> {
-    const rentalUrn = rentalUrnOf(urn);
     try {
-      const result = await redacting(work);
-      if (kind === "rental" && run.entries.get(urn)?.failed) run.entries.record(urn, { failed: false });
-      return result;
+      return await redacting(work);
     } catch (error) {
-      run.entries.record(rentalUrn, { failed: true });
+      run.journal.failed(rentalUrnOf(urn));
       throw error;
-    } finally {
-      run.stack.markStale();
     }
   }
 
@@ -66,9 +61,9 @@ export function operationsOf(run: Run, kind: EntryKind): Operations {
     check: (request) =>
       redacting(async () => {
         declare(run, request);
-        const { inputs, failures } = await rules.check(run, request);
+        const { inputs, failures } = await handlers.check(run, request);
         const secrets = secretNames(request.declaration);
-        const clean = (reason: string): string => run.secrets.redact(printable(reason));
+        const clean = (reason: string): string => run.log.secrets.redact(printable(reason));
         return {
           inputs,
           failures: failures.map(({ property, reason }) => ({
@@ -78,23 +73,23 @@ export function operationsOf(run: Run, kind: EntryKind): Operations {
           })),
         };
       }),
-    diff: (request) => redacting(() => rules.diff(run, request)),
-    create: (request) => writing(request.urn, () => rules.create(run, request)),
-    read: (request) => redacting(() => rules.read(run, request)),
-    update: (request) => writing(request.urn, () => rules.update(run, request)),
-    delete: (request) => redacting(() => rules.remove(run, request)),
+    diff: (request) => redacting(() => handlers.diff(run, request)),
+    create: (request) => writing(request.urn, () => handlers.create(run, request)),
+    read: (request) => redacting(() => handlers.read(run, request)),
+    update: (request) => writing(request.urn, () => handlers.update(run, request)),
+    delete: (request) => redacting(() => handlers.remove(run, request)),
   };
 }
 
-function declare(run: Run, { urn, declaration }: CheckRequest): void {
+function declare(
+  run: Pick<Run, "queue" | "state" | "channel" | "covers">,
+  { declaration }: CheckRequest,
+): void {
   if (declaration.refusal) throw new PendraError(declaration.refusal);
-  if (declaration.programFailed) run.stopRenting("The program has failed.");
-  run.declarations.set(urn, declaration);
-  run.stack.name = declaration.stack ?? run.stack.name;
-  if (declaration.isUpdate) {
-    // It is needed only later, and this hides the time that it takes.
-    void run.stack.atStart();
-    run.peerLooks.startAnswering();
-  }
-  run.stack.markStale();
+  if (declaration.programFailed) run.queue.close("The program has failed.");
+  run.state.stack = declaration.stack ?? run.state.stack ?? "";
+  if (!declaration.isUpdate) return;
+  // It is needed only later, and this hides the time that it takes.
+  void run.state.atStart();
+  run.channel.answerWith((ids) => run.covers.lookForPeer(ids));
 }

@@ -2,6 +2,7 @@ import { inspect } from "node:util";
 import { PendraError } from "../base/errors";
 import type { EntryKind } from "../component/names";
 import { connectToEngine, type Engine } from "../engine/connection";
+import { locateEngine } from "../engine/location";
 import { filePeers } from "../engine/peers";
 import { Shutdown } from "../engine/shutdown";
 import type { Operations } from "./operations";
@@ -46,12 +47,12 @@ export class ProviderProcess {
 
   private async start(): Promise<(kind: EntryKind) => Operations> {
     const { engine, configKey } = this;
-    const { cliBackend } = await import("../engine/deployment");
+    const { backendThrough } = await import("../engine/backend");
     const { operationsOf } = await import("./operations");
     const { Run } = await import("./run");
     const run = new Run({
       engine,
-      backend: cliBackend,
+      backend: backendThrough(locateEngine()),
       peers: filePeers(engine.address),
       env: process.env,
       configKey,

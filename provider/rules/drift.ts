@@ -1,8 +1,79 @@
 import type { Rental } from "../api/schemas/compute";
-import { hasStarted, isStopped } from "../core/rental/status";
+import { MINUTE } from "../base/clock";
+import { describeEnd, hasEnded, hasStarted, isStopped } from "../core/rental/status";
+import { DEAD_AFTER_MS, type Health } from "../core/serving/health";
+import type { Inputs } from "../state/inputs";
+import type { ExpiryCheck } from "./expiry";
+
+/** What Pendra shows of a GPU that the stack has. */
+export interface Sighting {
+  id: string;
+  /** Undefined if Pendra has forgotten it. */
+  rental?: Rental;
+  health: Health;
+  expiry: ExpiryCheck;
+  /** It has ended, and the state shows that it never passed its wait. */
+  failedItsWait: boolean;
+}
+
+/** What has become of a rental since the last `up`, and what the next one does about it. */
+export interface Drift {
+  action: "keep" | "keep stopped" | "expire" | "replace";
+  /** For the `status` output. Left out, that stays as it is. */
+  status?: "running" | "offline";
+  /** What is wrong and what follows from it, in whole sentences. */
+  message?: string;
+}
+
+export type DriftSettings = Pick<Inputs, "whenStopped" | "whenOffline" | "adoptId">;
+
+export function driftOf(sighting: Sighting, { whenStopped, whenOffline, adoptId }: DriftSettings): Drift {
+  const { id, rental, health, expiry } = sighting;
+  const replaced = "`pulumi up` replaces it.";
+  if (!rental || hasEnded(rental)) {
+    const ended = `Rental ${id} ${rental ? describeEnd(rental) : "is no longer known to Pendra"}.`;
+    // `whenStopped` isn't for a GPU that failed its wait.
+    return isKept(rental, whenStopped) && (expiry.isExpired || !sighting.failedItsWait)
+      ? { action: "keep stopped", message: `${ended} It stays stopped until generation changes.` }
+      : {
+          action: "replace",
+          message: `${ended} ${adoptId ? "Without adoptId, " : ""}${replaced} If it is protected, run \`pulumi refresh\` first.`,
+        };
+  }
+  if (expiry.isExpired) {
+    const expired = `Rental ${id} has expired: ${expiry.why}.`;
+    return whenStopped === "replace" && !adoptId
+      ? { action: "replace", message: `${expired} ${replaced}` }
+      : { action: "expire", message: `${expired} \`pulumi up\` stops it.` };
+  }
+
+  const trouble = `Rental ${id} is billing, and its worker ${health.problem}.`;
+  const mayReplace = whenOffline === "replace" && !adoptId;
+  if (health.isDead && mayReplace)
+    return {
+      action: "replace",
+      message: `${trouble} ${replaced} To keep it, or if it is protected, set whenOffline to "keep".`,
+    };
+  if (health.isDead)
+    return {
+      action: "keep",
+      status: "offline",
+      message: `${trouble} ${adoptId ? "Remove adoptId" : "Change generation"} to replace it.`,
+    };
+  // A short drop changes nothing, so that it can't fail a check for drift.
+  if (health.condition === "offline") {
+    const policy = ` \`pulumi up\` replaces it once it is seen to have been offline for ${DEAD_AFTER_MS / MINUTE} minutes.`;
+    return { action: "keep", message: trouble + (mayReplace ? policy : "") };
+  }
+  return {
+    action: "keep",
+    status: rental.status === "running" ? "running" : undefined,
+    message: health.problem && trouble,
+  };
+}
 
 /** Whether `whenStopped` keeps an ended rental in the state. It is for one that ran, not one that failed to. */
-export function isKept(rental: Rental | undefined, whenStopped: "replace" | "keep"): boolean {
+function isKept(rental: Rental | undefined, whenStopped: "replace" | "keep"): boolean {
   return whenStopped === "keep" && (!rental || (isStopped(rental) && hasStarted(rental)));
 }
 

@@ -1,28 +1,69 @@
 import { z } from "zod";
 import type { Client } from "../api/client";
-import { type Properties, UNKNOWN } from "../component/values";
+import type { Properties } from "../component/values";
 import { newClaim } from "../core/renting/claim";
+import { HISTORY_PAGE_SIZE } from "../engine/backend";
+import type { Update } from "../engine/deployment";
 import { identity } from "./outputs";
 
 // The claim travels among a rental's checked inputs. The engine saves those as a pending operation before it
 // calls `create`, so the claim outlives a process that is killed during the POST.
 
-const claimInput = z.object({ id: z.string(), at: z.number(), seenBy: identity });
+const claimInput = z.object({
+  id: z.string(),
+  seenBy: identity,
+  /** When it was made, by the clock of the machine that made it, and by Pendra's. */
+  at: z.number(),
+  pendraTime: z.number().optional(),
+  /** The stack's newest finished update at the time, or empty if it had none. Without it, as in state format 2, `at` must do. */
+  after: z.string().optional(),
+});
 export type Claim = z.infer<typeof claimInput>;
 
 export function claimOf(inputs: Properties): Claim | undefined {
   return claimInput.safeParse(inputs.__claim).data;
 }
 
-/** The inputs that carry a new rental's claim. */
-export function freshClaim({ clock, identity: seenBy }: Client): Properties {
-  return { __claim: { id: newClaim(), at: Math.floor(clock.now()), seenBy } satisfies Claim };
+export function freshClaim(client: Client, history: Update[] | undefined): Claim {
+  const newest = history?.find(({ result }) => result !== "in-progress" && result !== "not-started");
+  return {
+    id: newClaim(),
+    seenBy: client.identity,
+    at: Math.floor(client.clock.now()),
+    pendraTime: Math.floor(client.serverNow()),
+    ...(history && { after: newest ? nameOf(newest) : "" }),
+  };
 }
 
-/** Those of a preview. A saved plan holds only if the preview left the claim open. */
-export const OPEN_CLAIM = { __claim: UNKNOWN };
+/** A file backend numbers no update. */
+const nameOf = ({ version, kind, startTime, endTime }: Update): string =>
+  [version, kind, startTime, endTime].join(" ");
 
-/** Those of a rental that exists. It may have none. */
-export function keptClaim({ __claim }: Properties): Properties {
-  return __claim === undefined ? {} : { __claim };
+/**
+ * Whether an `up` since the claim may have taken its rental back, after which the rental may have left the state on
+ * purpose. It goes by the order of the history, since each machine that wrote to that has its own clock.
+ */
+export function isSpentBy(history: Update[], { after, at }: Claim): boolean {
+  if (after === undefined)
+    return history.some((update) => Date.parse(update.startTime) > at && couldHaveSettled(update));
+  const index = history.findIndex((update) => nameOf(update) === after);
+  if (index >= 0) return history.slice(0, index).some(couldHaveSettled);
+  return after !== "" || history.length >= HISTORY_PAGE_SIZE || history.some(couldHaveSettled);
+}
+
+/** The stack and a GPU's two entries. The history doesn't count default providers. */
+const FEWEST_RESOURCES_WITH_A_GPU = 3;
+const TARGETING_FLAGS = ["target", "target-replace", "exclude"];
+
+function couldHaveSettled({ kind, result, resourceChanges: changes, environment }: Update): boolean {
+  const resources = Object.values(changes ?? {}).reduce((sum, count) => sum + count, 0);
+  return (
+    kind === "update" &&
+    result === "succeeded" &&
+    // Pulumi Cloud lists an import as an update.
+    !changes?.import &&
+    !TARGETING_FLAGS.some((flag) => environment?.[`pulumi.flag.${flag}`]) &&
+    // An `up` with no GPU in it never started the provider.
+    !(changes && resources < FEWEST_RESOURCES_WITH_A_GPU)
+  );
 }

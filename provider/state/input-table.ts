@@ -205,8 +205,8 @@ export const INPUTS = {
   expireAfter: input<string>()({ schema: duration.optional(), change: "update", reveals: ["expiresAt"] }),
 
   /**
-   * How long the GPU may go with no request finished or in flight, before it expires as with `expireAfter`.
-   * It needs a key with `usage:read`.
+   * How long the GPU may go with no request finished, running or queued, before it expires as with `expireAfter`.
+   * The time counts from when it became ready at the earliest. It needs a key with `usage:read`.
    *
    * A change keeps the GPU.
    *

@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { PendraError } from "../base/errors";
 import { describeMistakes, type Mistake, parseArguments } from "../base/validation";
+import type { EntryOptions } from "../component/declaration";
 import { containsUnknown, type Properties } from "../component/values";
-import { type Expiry, hasExpiry } from "../actions/expiry";
+import { type Expiry, hasExpiry } from "../core/terms";
 import { type InputName, type InputRule, INPUTS } from "./input-table";
 
 const RULES = Object.entries(INPUTS) as [InputName, InputRule<unknown, unknown>][];
@@ -63,6 +64,11 @@ export interface Changes {
   updates: string[];
   /** One of the updates is a limit, which the running GPU must be held against. */
   changesLimit: boolean;
+}
+
+/** The updates that the `replaceOnChanges` option turns into a replacement. */
+export function askedToReplace({ updates }: Changes, { replaceOnChanges = [] }: EntryOptions = {}): string[] {
+  return updates.filter((name) => replaceOnChanges.includes(name) || replaceOnChanges.includes("*"));
 }
 
 /** Compares inputs alone. One that isn't known yet counts as changed, so that a preview shows the worst case. */

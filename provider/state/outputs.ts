@@ -1,5 +1,7 @@
 import { z } from "zod";
+import type { Rental } from "../api/schemas/compute";
 import { PendraError } from "../base/errors";
+import type { InputNotes } from "../component/declaration";
 import { parseUrn } from "../component/names";
 import { containsSecret, type Properties, wrapSecret } from "../component/values";
 import { inputSchema, type StoredInputs, storedInputSchema, withDefaults } from "./inputs";
@@ -9,7 +11,7 @@ import { inputSchema, type StoredInputs, storedInputSchema, withDefaults } from 
 // as they were given, and what programs read, and keeps the rest under `__pendra`.
 
 /** Also among each entry's checked inputs, so that it doesn't show as a change. */
-export const FORMAT = { formatVersion: 2 };
+export const FORMAT = { formatVersion: 3 };
 
 export const identity = z.object({ baseUrl: z.string(), keyFingerprint: z.string() });
 
@@ -29,7 +31,7 @@ const rentalNotes = {
   token: z.string(),
   adopted: z.boolean(),
   claim: z.string().optional(),
-  /** Set while the entry stands for a POST that got no answer, and has no rental's id. */
+  /** Set while the entry stands for a POST that got no answer, to when that was sent by Pendra's clock. */
   unanswered: z.object({ earliest: z.number(), latest: z.number() }).optional(),
 };
 
@@ -51,6 +53,8 @@ const readinessState = storedInputSchema.pick({ tierId: true, models: true, when
   ...rentalFacts,
   /** The entry was made for a GPU that had already stopped. */
   neverReady: z.boolean().optional(),
+  /** When the wait passed, by Pendra's clock. State formats 1 and 2 have only `startedAt`. */
+  readyAt: z.string().optional(),
   status: z.string(),
   placement: z.record(z.string(), z.unknown()).optional(),
   gpuModelId: z.string().optional(),
@@ -70,8 +74,10 @@ export const readReadinessState = (outputs: Properties): ReadinessState =>
 
 /** `given` holds the inputs as the program gave them: the checked inputs, or the entry's earlier outputs. */
 export function rentalOutputs(state: RentalState, given: Properties): Properties {
-  const isInput = ([name]: [string, unknown]): boolean => name in inputSchema.shape || name === "pendra";
+  const isInput = ([name]: [string, unknown]): boolean => name in inputSchema.shape;
   const shown = Object.entries(given).filter(isInput);
+  if ((given.pendra as InputNotes | undefined)?.retainOnDelete)
+    shown.push(["pendra", { retainOnDelete: true }]);
   return write(
     state,
     shown,
@@ -84,7 +90,8 @@ export function readinessOutputs(state: ReadinessState, rentalId: string): Prope
     name,
     state[name as keyof ReadinessState],
   ]);
-  const isNote = ([name]: Field): boolean => name in notes || name === "whenStopped" || name === "neverReady";
+  const isNote = ([name]: Field): boolean =>
+    name in notes || ["whenStopped", "neverReady", "readyAt"].includes(name);
   // Programs read these, and a missing one must reach them as null.
   const shown = fields.filter((field) => !isNote(field)).map(([name, value]): Field => [name, value ?? null]);
   return write(state, [...shown, ["rentalId", rentalId]], fields.filter(isNote));
@@ -141,4 +148,14 @@ export function peekAtState(outputs: Properties): Partial<RentalState & Readines
     return result?.success ? [[name, result.data]] : [];
   });
   return Object.fromEntries(readable);
+}
+
+/** What the state records of the rental itself. */
+export function factsOf(rental: Rental): Partial<RentalState> {
+  return {
+    rentedGpuModelId: rental.gpuModelId ?? undefined,
+    workerId: rental.workerId ?? undefined,
+    pricePerHourGbp: rental.pricePerHourGbp ?? undefined,
+    createdAt: rental.createdAt ?? undefined,
+  };
 }

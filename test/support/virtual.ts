@@ -71,6 +71,11 @@ export function virtualPendra(options = {}) {
       outputs: outs,
       inputs: (await check({ resource, ...args }, outs)).inputs,
     });
+    const compared = new Map();
+    const compare = async (gpu, args) => {
+      compared.set(gpu.id, await change(gpu, args));
+      return rental.diff(compared.get(gpu.id));
+    };
     const waitFor = async ({ id, resource }) => {
       const request = { urn: urn(resource, READINESS_TYPE), inputs: { rentalId: id } };
       return record(READINESS_TYPE, resource, request.inputs, await readiness.create(request)).outs;
@@ -93,11 +98,12 @@ export function virtualPendra(options = {}) {
         const created = await this.create(args);
         return { ...created, ready: await this.wait(created) };
       },
-      diff: (gpu, args) => clock.run(change(gpu, args).then(rental.diff)),
+      diff: (gpu, args) => clock.run(compare(gpu, args)),
       /** As a refresh calls it, with no check before. */
       diffAlone: ({ id, outs, resource }) =>
         clock.run(rental.diff({ urn: urn(resource), id, outputs: outs, inputs: outs })),
-      update: (gpu, args) => clock.run(change(gpu, args).then(rental.update)),
+      /** With the inputs that its diff had. */
+      update: (gpu) => clock.run(rental.update(compared.get(gpu.id))),
       read: ({ id, outs }) => clock.run(rental.read({ id, outputs: outs })),
       readWait: async ({ id, ready }) => (await clock.run(readiness.read({ id, outputs: ready })))?.outputs,
       delete: ({ id, outs }) => clock.run(rental.delete({ id, outputs: outs })),

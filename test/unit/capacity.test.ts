@@ -144,7 +144,7 @@ test.each([undefined, "£1.15", -1])("a catalogue price of %j passes no cap", as
   const { pendra, choose } = market();
   pendra.catalogue[0].tiers[0].price_per_hour_gbp = price;
   expect((await choose({ gpuModelId: ["gpu_l4_24"], maxPricePerHourGbp: 2 })).mistakes).toMatchObject([
-    { reason: expect.stringContaining("price_per_hour_gbp of gpu_l4_24 in uk_region can't be read") },
+    { reason: expect.stringContaining("gpu_l4_24 in uk_region has a price_per_hour_gbp that can't be read") },
   ]);
   expect((await choose({ maxPricePerHourGbp: 2 })).candidates).toMatchObject([{ gpuModelId: "gpu_l40s_48" }]);
   expect((await choose({ gpuModelId: ["gpu_l4_24"] })).candidates).toHaveLength(1);
@@ -159,6 +159,6 @@ test("with no price that can be read, no GPU is chosen as the cheapest", async (
 test("a rental has until billing starts to show its price", () => {
   const cap = { maxPricePerHourGbp: 2 };
   expect(priceBreach({ id: "r", status: "provisioning" }, cap)).toBeUndefined();
-  expect(priceBreach({ id: "r", status: "running" }, cap)).toContain("price_per_hour_gbp can't be read");
+  expect(priceBreach({ id: "r", status: "running" }, cap)).toContain("price_per_hour_gbp that can't be read");
   expect(priceBreach({ id: "r", status: "running" }, {})).toBeUndefined();
 });

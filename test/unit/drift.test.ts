@@ -78,13 +78,13 @@ test.each([
   const later = newRun();
   await later.diff(gpu, limit);
   expect(later.logs.warn).toEqual([expect.stringContaining(message)]);
-  await expect(later.update(gpu, limit)).rejects.toThrow(message);
+  await expect(later.update(gpu)).rejects.toThrow(message);
   expect(pendra.billing()).toHaveLength(1);
 });
 
 test("state from a newer release, or edited by hand, is refused with the way out", async () => {
   const { gpu, newRun } = await serving();
-  await expect(newRun().read({ ...gpu, outs: { ...gpu.outs, formatVersion: 3 } })).rejects.toThrow(
+  await expect(newRun().read({ ...gpu, outs: { ...gpu.outs, formatVersion: 4 } })).rejects.toThrow(
     "Upgrade the package",
   );
   await expect(newRun().delete({ ...gpu, outs: {} })).rejects.toThrow("pulumi stack import");

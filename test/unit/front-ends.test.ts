@@ -1,12 +1,12 @@
 import * as pulumi from "@pulumi/pulumi";
 import { expect, onTestFinished, test, vi } from "vitest";
-import * as pendra from "../../provider";
 import { MINUTE } from "../../provider/base/clock";
 import { Gate } from "../../provider/component/gate";
 import { entryOptions } from "../../provider/component/options";
 import { UNKNOWN, wrapSecret } from "../../provider/component/values";
 import { readDeclaration } from "../../provider/dynamic/host/channel";
 import { L4 } from "../support/pendra";
+import * as pendra from "../../provider";
 
 /** Lines entries up at a gate, with time stopped. `turns` has the name of each one whose turn has come. */
 function lineUp(kind, names, options = {}) {

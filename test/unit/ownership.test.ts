@@ -1,53 +1,49 @@
 import { expect, test } from "vitest";
 import { decideStop } from "../../provider/rules/stop";
 
-const deletion = {
-  occasion: "delete",
-  mayBeServing: true,
-  deleteBeforeReplace: false,
-  newGpus: [],
-  runHasFailed: false,
-};
+const deletion = { kind: "delete", mayBeServing: true, gaps: [] };
 const wait = {
-  occasion: "failed wait",
+  kind: "failed wait",
   adopted: false,
   rentedByThisRun: false,
   hasStarted: true,
   breaksLimit: false,
 };
-const lost = { occasion: "lost", carriesClaim: true, claimIsSpent: false };
+const gap = (role, condition) => ({ gaps: [{ urn: "other", role, condition }] });
+const stateProblem = new Error("The backend is down.");
 
 test.each([
-  [deletion, {}, "stop"],
-  [deletion, { engineIsAlive: false }, "engine gone"],
-  [deletion, { otherHolder: "staying", successor: "not serving" }, "release"],
-  [deletion, { otherHolder: "in the state" }, "release"],
-  [deletion, { otherHolder: "in the state", successor: "not serving" }, "successor not serving"],
-  [deletion, { otherHolder: "adopting", deleteBeforeReplace: true }, "about to be adopted"],
-  [deletion, { successor: "serving", newGpus: ["not serving"], runHasFailed: true }, "stop"],
-  [deletion, { successor: "expired" }, "stop"],
-  [deletion, { successor: "not serving", mayBeServing: false }, "stop"],
-  [deletion, { successor: "not rented", mayBeServing: false }, "successor not rented"],
-  [deletion, { successor: "not rented", deleteBeforeReplace: true }, "stop"],
-  [deletion, { newGpus: ["serving", "not rented"] }, "successor not rented"],
-  [deletion, { newGpus: ["serving", "not serving"] }, "successor not serving"],
-  [deletion, { runHasFailed: true }, "run has failed"],
-  [wait, {}, "may be serving"],
-  [wait, { hasStarted: undefined }, "may be serving"],
-  [wait, { hasStarted: false }, "stop"],
-  [wait, { rentedByThisRun: true }, "stop"],
-  [wait, { breaksLimit: true }, "stop"],
-  [wait, { breaksLimit: true, hasStarted: false, adopted: true }, "may be serving"],
-  [lost, {}, "stop"],
-  [lost, { carriesClaim: false }, "no proof"],
-  [lost, { claimIsSpent: true }, "claim spent"],
-  [lost, { otherHolder: "staying" }, "release"],
-  [{ occasion: "unrecorded" }, { engineIsAlive: false, justReceived: true }, "stop"],
-  [{ occasion: "unrecorded" }, { engineIsAlive: false, justReceived: false }, "engine gone"],
-  [{ occasion: "expiry" }, { isExpired: true }, "stop"],
-  [{ occasion: "expiry" }, { isExpired: false }, "not expired"],
-  [{ occasion: "expiry" }, { isExpired: true, otherHolder: "in the state" }, "release"],
-])("case %#: $occasion with %j", (occasion, change, expected) => {
-  const verdict = decideStop({ engineIsAlive: true, ...occasion, ...change });
+  [deletion, {}, {}, "stop"],
+  [deletion, {}, { engineHasGone: true }, "engine gone"],
+  [deletion, gap("successor", "offline"), { otherHolder: "staying" }, "release"],
+  [deletion, {}, { otherHolder: "in the state" }, "release"],
+  [deletion, gap("successor", "sick"), { otherHolder: "in the state" }, "no cover"],
+  [deletion, { isWaived: true }, { otherHolder: "adopting" }, "about to be adopted"],
+  [deletion, gap("member", "degraded"), {}, "no cover"],
+  [deletion, { ...gap("successor", "offline"), mayBeServing: false }, {}, "stop"],
+  [deletion, { ...gap("successor", "not rented"), mayBeServing: false }, {}, "no cover"],
+  [deletion, { ...gap("possible successor", "not rented"), mayBeServing: false }, {}, "stop"],
+  [deletion, { ...gap("successor", "not rented"), isWaived: true }, {}, "stop"],
+  [deletion, gap("possible successor", "not rented"), {}, "no cover"],
+  [deletion, { mayBeUndeclared: true }, {}, "run has failed"],
+  [deletion, { isWaived: true }, { stateProblem }, "no state"],
+  [deletion, { mayBeServing: false }, { stateProblem }, "stop"],
+  [wait, {}, {}, "may be serving"],
+  [wait, { hasStarted: undefined }, {}, "may be serving"],
+  [wait, { hasStarted: false }, { stateProblem }, "stop"],
+  [wait, { rentedByThisRun: true }, {}, "stop"],
+  [wait, { breaksLimit: true }, {}, "stop"],
+  [wait, { breaksLimit: true }, { stateProblem }, "no state"],
+  [wait, { breaksLimit: true, hasStarted: false, adopted: true }, {}, "may be serving"],
+  [{ kind: "lost" }, {}, {}, "stop"],
+  [{ kind: "lost" }, {}, { otherHolder: "staying" }, "release"],
+  [{ kind: "unrecorded" }, { justReceived: true }, { engineHasGone: true }, "stop"],
+  [{ kind: "unrecorded" }, { justReceived: false }, { engineHasGone: true }, "engine gone"],
+  [{ kind: "expiry" }, { isExpired: true }, {}, "stop"],
+  [{ kind: "expiry" }, { isExpired: false }, {}, "not expired"],
+  [{ kind: "expiry" }, { isExpired: true }, { otherHolder: "in the state" }, "release"],
+  [{ kind: "expiry" }, { isExpired: true }, { stateProblem }, "no state"],
+])("case %#: $kind with %j, in %j", (occasion, change, circumstances, expected) => {
+  const verdict = decideStop({ ...occasion, ...change }, circumstances);
   expect(verdict.reason ?? verdict.action).toBe(expected);
 });

@@ -149,7 +149,7 @@ test.each([
   "after a later up that %s with %j, a pending create leaves %i billing",
   async (result, resourceChanges, count) => {
     const { clock, pendra, stack, later } = await afterKill();
-    stack.history.push({
+    stack.history.unshift({
       kind: "update",
       startTime: new Date(clock.now()).toISOString(),
       result,

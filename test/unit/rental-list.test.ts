@@ -20,19 +20,22 @@ function serving(answer) {
 }
 
 const MORE = [
-  [{ has_more: true }, "?offset=2", { has_more: false }],
-  [{ total: 3 }, "?offset=2", { total: 3 }],
-  [{ pagination: { total_count: "3" } }, "?offset=2", {}],
-  [{ page: 1, total_pages: 2 }, "?page=2", { page: 2, total_pages: 2 }],
-  [{ next_page: 2 }, "?page=2", { next_page: null }],
-  [{ meta: { next_cursor: "x&y" } }, "?cursor=x%26y", { meta: { next_cursor: null } }],
-  [{ next: "https://elsewhere.example/list?after=b" }, "?after=b", { next: null }],
-  [{ headers: { link: '</l?page=1>; rel="first", </l?page=2>; rel="next"' } }, "?page=2", {}],
-  [{ headers: { "x-total-count": "3" } }, "?offset=2", {}],
+  [{ has_more: true }, { has_more: false }],
+  [{ total: 3 }, { total: 3 }],
+  [{ pagination: { total_count: "3" } }, {}],
+  [
+    { page: 1, total_pages: 2 },
+    { page: 2, total_pages: 2 },
+  ],
+  [{ next_page: 2 }, { next_page: null }],
+  [{ meta: { next_cursor: "x&y" } }, { meta: { next_cursor: null } }],
+  [{ next: "https://elsewhere.example/list?after=b" }, { next: null }],
+  [{ headers: { link: '</l?page=1>; rel="first", </l?page=2>; rel="next"' } }, {}],
+  [{ headers: { "x-total-count": "3" } }, {}],
 ];
 
-test.each(MORE)("a list that says %j is read on from %s", async (more, query, last) => {
-  const pages = { "": { items: [A, B], ...more }, [query]: { items: [C], ...last } };
+test.each(MORE)("a list that says %j is read on by offset", async (more, last) => {
+  const pages = { "": { items: [A, B], ...more }, "?offset=2": { items: [C], ...last } };
   const client = serving((path) => pages[path]);
   expect(await client.callOnce(endpoints.rentals)).toEqual([A, B, C]);
   expect(await client.call(endpoints.rentals)).toEqual([A, B, C]);

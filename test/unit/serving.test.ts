@@ -9,7 +9,7 @@ const LOGS = "GET /usage/logs";
 
 test.each([
   ["offline for 14 minutes", "offline", 14, {}, {}, [], "has been offline since"],
-  ["offline for 16 minutes", "offline", 16, {}, {}, ["status"], "It will be replaced"],
+  ["offline for 16 minutes", "offline", 16, {}, {}, ["status"], "`pulumi up` replaces it. To keep"],
   [
     "offline for so long that only its events show it",
     "offline",
@@ -17,7 +17,7 @@ test.each([
     {},
     {},
     ["status"],
-    "It will be replaced",
+    "`pulumi up` replaces it. To keep",
   ],
   ["offline, and to be kept", "offline", 16, { whenOffline: "keep" }, {}, [], "Change generation"],
   [
@@ -150,7 +150,7 @@ test.each([
   await pass(61 * MINUTE);
   arrange(pendra, gpu.workerId);
   const later = newRun();
-  if ((await later.diff(gpu, args)).changes) await later.update(gpu, args);
+  if ((await later.diff(gpu, args)).changes) await later.update(gpu);
   expect(pendra.billing()).toHaveLength(billing);
 });
 
@@ -161,7 +161,7 @@ test("a GPU that gets a request between the diff and its expiry is left running"
   const later = newRun();
   expect((await later.diff(gpu, args)).changes).toBe(true);
   pendra.logRequests(gpu.workerId);
-  await later.update(gpu, args);
+  await later.update(gpu);
   expect(pendra.billing()).toHaveLength(1);
 });
 

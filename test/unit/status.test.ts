@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { survey } from "../../provider/cli/stacks/live";
 import { assess } from "../../provider/cli/status/assess";
 import { describeStatus } from "../../provider/cli/status/print";
+import { READINESS_TYPE } from "../../provider/component/names";
 import { HOUR, organisation } from "../support/organisation";
 import { L4, RENTAL_ONLY } from "../support/pendra";
 
@@ -53,6 +54,7 @@ test("it names everything that needs a person, and never advises stopping an orp
   org.pendra.rent(L4);
   await org.pass(HOUR);
   org.pendra.setWorkerStatus(org.workerOf(offline), "offline");
+  org.stack("shop/prod").resources.push({ ...kept, type: READINESS_TYPE });
   for (const { id } of [stopped, kept]) org.pendra.stop(id);
   org.lose("shop/prod", rent("new"));
 

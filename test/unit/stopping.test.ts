@@ -79,7 +79,7 @@ test("a GPU that was renamed with no alias is kept until the new one serves", as
   const { pendra, gpu, later } = await deletable();
   pendra.nextBoot({ failure: "Broken" });
   await later.create({ resource: "renamed" });
-  await expect(later.delete(gpu)).rejects.toThrow("its successor isn't serving");
+  await expect(later.delete(gpu)).rejects.toThrow(/"renamed", which may be its successor, isn't serving/);
   expect(pendra.billing().map(({ id }) => id)).toEqual([gpu.id]);
 });
 
@@ -90,7 +90,7 @@ test.each(["gpu", "renamed"])(
     pendra.inject({ on: POST, status: 402 });
     await later.check({ resource });
     await expect(later.create({ resource })).rejects.toThrow("HTTP 402");
-    await expect(later.delete(gpu)).rejects.toThrow("its successor wasn't rented");
+    await expect(later.delete(gpu)).rejects.toThrow("its successor, wasn't rented");
     expect(pendra.billing()).toHaveLength(1);
   },
 );

@@ -2,7 +2,7 @@ import { SECOND } from "../../base/clock";
 import { quote } from "../../base/text";
 import type { Endpoint } from "../endpoints";
 import { ApiError } from "../errors";
-import { readErrorBody } from "./error-body";
+import { type ErrorBody, readErrorBody } from "./error-body";
 import type { HttpReply } from "./transport";
 
 export function header(reply: HttpReply, name: string): string | undefined {
@@ -21,7 +21,7 @@ export function translateRefusal(endpoint: Endpoint<unknown>, reply: HttpReply):
   const { words, type } = readErrorBody(reply.body);
   const said = words ? ` Pendra says: ${quote(words)}.` : "";
   return new ApiError(
-    `Couldn't ${endpoint.action} (${describeReply(reply)}).${said} ${nextStep(endpoint, reply.status, type)}`,
+    `Couldn't ${endpoint.action} (${describeReply(reply)}).${said} ${nextStep(endpoint, reply.status, { words, type })}`,
     { status: reply.status, requestId: header(reply, "x-request-id"), retryAfterMs: retryAfterMs(reply) },
   );
 }
@@ -35,7 +35,7 @@ export function translateLateFailure({ action }: Endpoint<unknown>, reply: HttpR
   });
 }
 
-function nextStep(endpoint: Endpoint<unknown>, status: number, type: unknown): string {
+function nextStep(endpoint: Endpoint<unknown>, status: number, { words, type }: ErrorBody): string {
   const { rents: renting, infers } = endpoint;
   if (type === "plan_required") return "This needs Pendra's Pro or Enterprise plan.";
   if (status === 402 && infers) return "Check the organisation's plan and credit in Pendra's console.";
@@ -49,6 +49,7 @@ function nextStep(endpoint: Endpoint<unknown>, status: number, type: unknown): s
       "Destroy and refresh see only the config of the last up, so give them a new key in PENDRA_API_KEY."
     );
   }
+  if (status === 402 && words) return "Put that right in Pendra's console.";
   if (status === 402) {
     return (
       "The organisation has no payment card, has too little credit for the next hour of its GPUs, " +

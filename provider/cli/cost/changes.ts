@@ -1,19 +1,22 @@
+import { checkExpiry } from "../../actions/expiry";
+import { isWanted } from "../../actions/orders";
 import * as endpoints from "../../api/endpoints";
 import type { Rental } from "../../api/schemas/compute";
 import { PendraError } from "../../base/errors";
 import { rentalId } from "../../base/ids";
+import type { InputNotes } from "../../component/declaration";
 import { isSameEntry } from "../../component/names";
 import { containsSecret } from "../../component/values";
 import type { Connection } from "../../core/connection";
 import { needsStopping } from "../../core/rental/status";
-import { findMismatch } from "../../core/renting/adoption";
-import { checkExpiry } from "../../actions/expiry";
+import { otherHolder, unexpiredHolder } from "../../rules/holders";
+import { type DeclaredGpu, entryOf, type View } from "../../rules/view";
 import { rentalEntries, type RentalEntry } from "../../state/entries";
-import type { Inputs } from "../../state/inputs";
+import type { Inputs, ReadInputs } from "../../state/inputs";
 import { readIfKnown } from "../organisation/inventory";
 import { type Owner, ownerOf } from "../stacks/owners";
 import { holdersOf, type Stack, stackNameOf } from "../stacks/read";
-import { findUnrecorded } from "../stacks/unrecorded";
+import { traceOpenOrders, viewOfStacks } from "../stacks/unrecorded";
 import { mapConcurrently } from "../terminal/concurrently";
 import type { Preview, Step } from "./preview";
 import { inputsOf, type PricedGpu, priceNewRental } from "./price";
@@ -48,46 +51,34 @@ export async function findChanges(
   );
   requireSameState(preview, stack, deletedEarly);
   const holders = holdersOf([stack]);
-  const lost = await findUnrecorded(connection, [stack]);
+  const before = viewOfStacks(connection, [stack]);
   const steps = preview.steps
     .filter(({ op }) => op in ACTIONS || op === "update")
     .map((step) => ({ ...step, inputs: inputsOf(step), oldId: heldId(step, deletedEarly) }));
-  const adoptedBy = ({ op, inputs }: (typeof steps)[number]): string | undefined =>
-    op !== "update" && inputs.values?.adoptId ? rentalId(inputs.values.adoptId) : undefined;
+  const view = viewAfter(before, steps);
+  // Only a rental that is proved to be this stack's can count as a saving.
+  const fates = await traceOpenOrders(connection, view);
+  const lost = new Map(
+    fates.flatMap((fate) => (fate.outcome === "lost" ? [[fate.rental.id, fate.order]] : [])),
+  );
 
   const live = new Map<string, Rental>();
   await mapConcurrently(
-    [...holders.keys(), ...lost.keys(), ...steps.flatMap((step) => adoptedBy(step) ?? [])],
+    [...holders.keys(), ...lost.keys(), ...steps.flatMap((step) => takenBy(step) ?? [])],
     async (id) => {
       const rental = known.get(id) ?? (await readIfKnown(connection, endpoints.rental(id)));
       if (rental && needsStopping(rental)) live.set(id, rental);
     },
   );
 
-  // How many entries hold each rental once the `up` is over.
-  const staying = new Map(
-    [...holders].map(([id, entries]) => [id, entries.filter(({ resource }) => !resource.delete).length]),
-  );
-  const retained = new Set(
-    rentalEntries(stack)
-      .filter(({ resource }) => resource.delete && resource.retainOnDelete)
-      .map(({ id }) => id),
-  );
-  for (const step of steps) {
-    const adopted = adoptedBy(step);
-    if (adopted) staying.set(adopted, (staying.get(adopted) ?? 0) + 1);
-    if (!step.oldId || step.op === "update") continue;
-    staying.set(step.oldId, (staying.get(step.oldId) ?? 0) - 1);
-    if (step.oldState?.retainOnDelete) retained.add(step.oldId);
-  }
-
   const priced = (rental: Rental): PricedGpu => priceOf(rental, holders.get(rental.id));
   const stopped = new Set<string>();
   const letGo = (change: Change, id: string): void => {
     const rental = live.get(id);
+    const isRetained = holders.get(id)?.every(({ resource }) => resource.retainOnDelete);
     if (!rental) change.notes.push("The old GPU has already stopped, so nothing is saved.");
-    else if (staying.get(id) || stopped.has(id)) change.notes.push("Another entry holds the same GPU.");
-    else if (retained.has(id)) change.notes.push("retainOnDelete leaves the old GPU billing.");
+    else if (otherHolder(view, id) || stopped.has(id)) change.notes.push("Another entry holds the same GPU.");
+    else if (isRetained) change.notes.push("retainOnDelete leaves the old GPU billing.");
     else change.stops = priced(rental);
     if (change.stops) stopped.add(id);
   };
@@ -103,9 +94,17 @@ export async function findChanges(
     const action = ACTIONS[op];
     if (!action) {
       const rental = live.get(oldId ?? "");
-      if (!rental || staying.get(rental.id) !== 1) continue;
-      if ((await checkExpiry(connection, rental, inputs.values ?? {})).isExpired)
-        begin(urn, "expire").stops = priced(rental);
+      const gpu = view.gpus.find((gpu) => gpu.urn === urn);
+      if (!rental || !gpu?.current) continue;
+      const { isExpired } = await checkExpiry(
+        connection,
+        rental,
+        inputs.values ?? {},
+        entryOf(view, gpu.current),
+      );
+      if (isExpired) gpu.phase = "expired";
+      if (unexpiredHolder(view, gpu.current)) continue;
+      if (isExpired) begin(urn, "expire").stops = priced(rental);
       else if (inputs.unknown.has("expireAfter") || inputs.unknown.has("expireWhenIdle"))
         begin(urn, "expire", "Its expiry is secret or not known yet, so it is counted as running on.");
       continue;
@@ -118,17 +117,19 @@ export async function findChanges(
     const lostRental = [...lost].flatMap(
       ([id, order]) => (isSameEntry(order.urn, urn) && live.get(id)) || [],
     )[0];
-    if (adoptedBy(step)) {
+    if (inputs.values?.adoptId) {
       if (action === "add") change.action = "adopt";
       change.notes.push("The GPU that it adopts is billing already.");
     } else if (
       lostRental &&
       inputs.values &&
       inputs.unknown.size === 0 &&
-      !(await findMismatch(connection, lostRental, inputs.values as Inputs))
+      (await isWanted(connection, lostRental, inputs.values as Inputs))
     ) {
       lost.delete(lostRental.id);
       change.notes.push("It takes back a GPU that an earlier run lost, which is billing already.");
+    } else if (takenBy(step)) {
+      change.notes.push("It keeps a GPU that is serving and would otherwise be stopped, and rents nothing.");
     } else {
       const { gpu, note } = await priceNewRental(connection, inputs);
       change.starts = gpu;
@@ -141,12 +142,35 @@ export async function findChanges(
   // With no GPU in the program or the state, an `up` never starts the provider.
   const settlesLost = steps.length > 0 || stack.resources.length > 0;
   for (const [id, { urn }] of lost) {
-    if (!live.has(id) || staying.get(id)) continue;
+    if (!live.has(id)) continue;
     const change = begin(urn, "remove", "An earlier run lost it.");
     if (settlesLost) letGo(change, id);
     else change.notes.push("This `up` won't stop it, so first run `npx pulumi-pendra recover`.");
   }
   return { stack: stackNameOf(preview.urn), changes, billing: [...live.values()].map(priced) };
+}
+
+type ReadStep = Step & { inputs: ReadInputs; oldId?: string };
+
+/** The rental that a create takes in place of renting: by `adoptId`, or as a spare. */
+function takenBy({ op, inputs, newState }: ReadStep): string | undefined {
+  const id = inputs.values?.adoptId ?? (newState?.inputs?.pendra as InputNotes | undefined)?.keeps;
+  return op !== "update" && id ? rentalId(id) : undefined;
+}
+
+/** The view that the `up` will have when it comes to its deletes. */
+function viewAfter(before: View, steps: ReadStep[]): View {
+  const byOldUrn = new Map(steps.map((step) => [step.oldId && step.oldState?.urn, step]));
+  const gpus = steps
+    .filter(({ op }) => op === "create" || op === "replace")
+    .map((step): DeclaredGpu => ({ urn: step.urn, phase: "planned", adoptId: takenBy(step) }));
+  const going = new Set<string>();
+  for (const { id, token, urn, resource } of before.entries) {
+    const step = byOldUrn.get(urn);
+    if (resource.delete || (step && step.op !== "update")) going.add(token);
+    else gpus.push({ urn: step?.urn ?? urn, phase: "kept", previous: { id, token }, current: { id, token } });
+  }
+  return { ...before, gpus, going };
 }
 
 /**

@@ -3,8 +3,8 @@ import { attempt, PendraError } from "../../base/errors";
 import { quote } from "../../base/text";
 import { kindOf, parseUrn } from "../../component/names";
 import { containsUnknown } from "../../component/values";
+import { stackFlag } from "../../engine/backend";
 import { pulumi, PulumiError } from "../../engine/cli";
-import { stackFlag } from "../../engine/deployment";
 import { parseJson } from "../files/json-file";
 
 const state = z.object({

@@ -2,7 +2,7 @@ import { PendraError } from "../../base/errors";
 import { UNKNOWN } from "../../component/values";
 import type { Connection } from "../../core/connection";
 import { choose } from "../../core/offers/choice";
-import { hasExpiry } from "../../actions/expiry";
+import { hasExpiry } from "../../core/terms";
 import { readInputs, type ReadInputs } from "../../state/inputs";
 import type { Step } from "./preview";
 

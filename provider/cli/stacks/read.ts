@@ -3,8 +3,9 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { attempt, messageOf, optional, PendraError } from "../../base/errors";
 import { kindOf, parseUrn } from "../../component/names";
+import { cliBackend } from "../../engine/backend";
 import { pulumi } from "../../engine/cli";
-import { cliBackend, type Deployment, parseDeployment, type Update } from "../../engine/deployment";
+import { type Deployment, parseDeployment, type Update } from "../../engine/deployment";
 import {
   byRental,
   claimedCreates,
@@ -108,7 +109,7 @@ function exportStacks(names: (string | undefined)[]): Promise<Stack[]> {
 
 const unreadable = (failure: string): Stack => ({ resources: [], pendingCreates: [], failure });
 
-function stackOf(deployment: Deployment, fullName?: string): Stack {
+export function stackOf(deployment: Deployment, fullName?: string): Stack {
   const urn = (deployment.resources[0] ?? deployment.pendingCreates[0])?.urn;
   return {
     name: urn ? stackNameOf(urn) : /^[^/]+\/([^/]+\/[^/]+)$/.exec(fullName ?? "")?.[1],

@@ -1,3 +1,4 @@
+import { sight } from "../../actions/observe";
 import { findExpired } from "../../actions/reap";
 import * as endpoints from "../../api/endpoints";
 import type { Rental } from "../../api/schemas/compute";
@@ -7,10 +8,12 @@ import { total } from "../../base/money";
 import { listed } from "../../base/text";
 import { kindOf } from "../../component/names";
 import type { Connection } from "../../core/connection";
-import { describeEnd, hasEnded, isStopped, isUp } from "../../core/rental/status";
+import { describeEnd, isStopped } from "../../core/rental/status";
+import { conditionOf } from "../../core/serving/condition";
 import { assessHealth } from "../../core/serving/health";
-import { isKept } from "../../rules/drift";
-import { rentalEntries, type RentalEntry } from "../../state/entries";
+import { driftOf } from "../../rules/drift";
+import { expiryHolders, expiryTime } from "../../rules/expiry";
+import { rentalEntries } from "../../state/entries";
 import { withDefaults } from "../../state/inputs";
 import { readIfKnown } from "../organisation/inventory";
 import { type Budget, projectBill } from "../organisation/monthly";
@@ -71,15 +74,24 @@ export async function assess(connection: Connection, survey: Survey): Promise<St
     findEntriesWithNoGpu(connection, survey),
   ]);
   const lastRequestOf = ({ workerId }: Rental): number | undefined => lastRequests?.get(workerId ?? "");
-  const expiryOf = ({ rental, holders }: LiveRental): number =>
-    expiryTime(rental, holders, lastRequests && (lastRequestOf(rental) ?? parseTime(rental.startedAt)));
+  const judged = expiryHolders(stacks.flatMap(rentalEntries));
+  // Without the log, idleness can't be seen. Of several entries that hold a rental, the most patient counts.
+  const expiryOf = ({ rental }: LiveRental): number => {
+    const lastUse = lastRequests ? (lastRequestOf(rental) ?? NaN) : Infinity;
+    const times = judged
+      .get(rental.id)
+      ?.map(({ state }) => expiryTime(rental, state, parseTime(state.readyAt), lastUse));
+    return Math.max(...(times ?? [Infinity]));
+  };
 
   // Only those that look due are put to the test that `reap` uses, which takes requests for each.
-  const due = live.filter((gpu) => expiryOf(gpu) <= now).flatMap(({ holders }) => holders);
+  const due = live.filter((gpu) => expiryOf(gpu) <= now).flatMap(({ rental }) => judged.get(rental.id) ?? []);
   const expired = new Map((await findExpired(connection, due)).expired.map(({ id, why }) => [id, why]));
   // A killed run leaves pending creates too, so an update also needs a GPU that is still on its way.
   const booting = new Set(
-    live.filter(({ rental }) => !isUp(rental) && !hasEnded(rental)).map(({ owner }) => owner?.stack),
+    live
+      .filter(({ rental }) => ["booting", "loading"].includes(conditionOf(rental, undefined)))
+      .map(({ owner }) => owner?.stack),
   );
   const updating = new Set(
     stacks
@@ -133,30 +145,20 @@ export async function assess(connection: Connection, survey: Survey): Promise<St
   };
 }
 
-/** Infinity if it has no expiry that can be seen. Of several entries that hold it, the most patient counts. */
-function expiryTime(rental: Rental, holders: RentalEntry[], idleSince: number | undefined): number {
-  const times = holders.map(({ state: { expireAfter = Infinity, expireWhenIdle = Infinity } }) =>
-    Math.min(parseTime(rental.startedAt) + expireAfter, (idleSince ?? Infinity) + expireWhenIdle),
-  );
-  return times.length > 0 ? Math.max(...times) : Infinity;
-}
-
 async function healthOf(
   connection: Connection,
   rental: Rental,
   worker: Worker | undefined,
 ): Promise<{ health: string; trouble?: string }> {
-  if (hasEnded(rental)) return { health: "failed", trouble: `It ${describeEnd(rental)}.` };
-  if (rental.status === "provisioning") return { health: "booting" };
-  if (rental.status !== "running")
-    return { health: "unknown", trouble: `Pendra gives its status as "${rental.status}".` };
-
-  const { isOffline, problem } = await assessHealth(connection, rental, rental.models ?? []);
+  const { condition, problem } = await assessHealth(connection, rental);
   const trouble = problem && `It is billing, and its worker ${problem}.`;
-  if (isOffline) return { health: "offline", trouble };
-  if (worker?.status && worker.status !== "healthy") return { health: worker.status, trouble };
-  if (problem) return { health: "degraded", trouble };
-  return { health: rental.modelDownload ? "loading" : (worker?.status ?? "connected") };
+  if (condition === "ended") return { health: "failed", trouble: `It ${describeEnd(rental)}.` };
+  if (condition === "unknown")
+    return { health: "unknown", trouble: `Pendra gives its status as "${rental.status}".` };
+  return {
+    health: condition === "serving" || condition === "sick" ? (worker?.status ?? "connected") : condition,
+    trouble,
+  };
 }
 
 function ownershipProblem(gpu: LiveRental): Pick<Problem, "kind" | "detail"> | undefined {
@@ -184,25 +186,32 @@ function ownershipProblem(gpu: LiveRental): Pick<Problem, "kind" | "detail"> | u
 /** The entries that promise a GPU which isn't there. */
 async function findEntriesWithNoGpu(connection: Connection, { stacks, rentals }: Survey): Promise<Problem[]> {
   const entries = stacks.flatMap(rentalEntries).filter(({ resource }) => !resource.delete);
-  const problems = await mapConcurrently(
-    entries,
-    async ({ id, urn, state, resource }): Promise<Problem[]> => {
-      if (state.unanswered) {
-        const detail = "The request to rent it got no answer. `pulumi up` finds out what became of it.";
-        return [{ rentalId: null, ...ownerOf(urn), kind: "unanswered", detail }];
-      }
-      const rental = rentals.get(id) ?? (await readIfKnown(connection, endpoints.rental(id)));
-      // With another key, a 404 doesn't show that the rental has gone.
-      const isSeen = rental !== undefined || connection.client.hasIdentity(state.seenBy);
-      if ((rental && !isStopped(rental)) || (isSeen && isKept(rental, withDefaults(state).whenStopped)))
-        return [];
-      const next = resource.inputs.adoptId ? "Without adoptId, the next" : "The next";
-      const detail = rental
-        ? `It ${describeEnd(rental)}. ${next} \`pulumi up\` replaces it.`
-        : "Pendra doesn't know it. The stack may use another organisation's key.";
-      return [{ rentalId: id, ...ownerOf(urn), kind: "stopped", detail }];
-    },
-  );
+  const problems = await mapConcurrently(entries, async (entry): Promise<Problem[]> => {
+    const { id, urn, state, resource } = entry;
+    if (state.unanswered) {
+      const detail = "The request to rent it got no answer. `pulumi up` finds out what became of it.";
+      return [{ rentalId: null, ...ownerOf(urn), kind: "unanswered", detail }];
+    }
+    const rental = rentals.get(id) ?? (await readIfKnown(connection, endpoints.rental(id)));
+    if (rental && !isStopped(rental)) return [];
+    const problem = { rentalId: id, ...ownerOf(urn), kind: "stopped" as const };
+    // With another key, a 404 doesn't show that the rental has gone.
+    if (!rental && !connection.client.hasIdentity(state.seenBy))
+      return [
+        { ...problem, detail: "Pendra doesn't know it. The stack may use another organisation's key." },
+      ];
+    const settings = {
+      whenOffline: "replace" as const,
+      ...withDefaults(state),
+      id,
+      adoptId: resource.inputs.adoptId ? id : undefined,
+    };
+    const { action, message = "" } = driftOf(
+      await sight(connection, settings, rental, () => Promise.resolve(entry)),
+      settings,
+    );
+    return action === "replace" ? [{ ...problem, detail: message }] : [];
+  });
   return [...problems.flat(), ...stacks.flatMap(findUnreplaced)];
 }
 

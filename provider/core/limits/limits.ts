@@ -5,14 +5,18 @@ import { listed, quote } from "../../base/text";
 import { hasStarted } from "../rental/status";
 import type { Limits } from "../terms";
 
-/** A price that can't be read passes no cap. The boot is free, so Pendra has until billing starts to show one. */
-export function priceBreach(rental: Rental, { maxPricePerHourGbp: cap }: Limits): string | undefined {
-  const price = rental.pricePerHourGbp;
-  if (cap === undefined) return undefined;
+/** How a price breaks a cap, if it does. One that can't be read passes no cap. */
+export function overCap(subject: string, price: number | null | undefined, cap: number): string | undefined {
   const limit = `the maxPricePerHourGbp of ${pounds(cap)}`;
-  if (typeof price === "number")
-    return price > cap ? `it costs ${pounds(price)} an hour, over ${limit}` : undefined;
-  return hasStarted(rental) ? `its price_per_hour_gbp can't be read, so it may be over ${limit}` : undefined;
+  if (typeof price !== "number")
+    return `${subject} has a price_per_hour_gbp that can't be read, so it may be over ${limit}`;
+  return price > cap ? `${subject} costs ${pounds(price)} an hour, over ${limit}` : undefined;
+}
+
+/** The boot is free, so Pendra has until billing starts to show a price. */
+export function priceBreach(rental: Rental, { maxPricePerHourGbp: cap }: Limits): string | undefined {
+  const isDue = typeof rental.pricePerHourGbp === "number" || hasStarted(rental);
+  return cap !== undefined && isDue ? overCap("it", rental.pricePerHourGbp, cap) : undefined;
 }
 
 export const NO_AUDIT_RECORD = "it has no readable audit record, so requirePlacement can't be checked";

@@ -1,6 +1,6 @@
 import type { Gpu, Tier, Variant } from "../../api/schemas/compute";
 import { sameId } from "../../base/ids";
-import { pounds } from "../../base/money";
+import { overCap } from "../limits/limits";
 
 /** A GPU in a tier: one thing that can be rented. */
 export interface Offer {
@@ -54,10 +54,7 @@ export function whyUnfit(offer: Offer, { variants, maxPricePerHourGbp: cap }: Ne
     if (shortage) return `${variant.variantId} needs ${shortage}`;
   }
   if (cap === undefined) return undefined;
-  const [name, price] = [`${offer.gpuModelId} in ${offer.tierId}`, offer.pricePerHourGbp];
-  const limit = `the maxPricePerHourGbp of ${pounds(cap)}`;
-  if (price === null) return `the price_per_hour_gbp of ${name} can't be read, so it may be over ${limit}`;
-  return price > cap ? `${name} costs ${pounds(price)} an hour, over ${limit}` : undefined;
+  return overCap(`${offer.gpuModelId} in ${offer.tierId}`, offer.pricePerHourGbp, cap);
 }
 
 /** Whether models share a GPU's memory isn't documented, so this is a doubt where `whyUnfit` is a certainty. */

@@ -2,7 +2,7 @@ import type { Identity } from "../../api/client";
 import * as endpoints from "../../api/endpoints";
 import { hasStatus } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
-import { MINUTE, parseTime, SECOND } from "../../base/clock";
+import { mayBeLess, MINUTE, parseTime, SECOND } from "../../base/clock";
 import { attempt, optional, PendraError } from "../../base/errors";
 import type { Connection } from "../connection";
 import { RentalError } from "./failures";
@@ -42,7 +42,7 @@ export async function locate(connection: Connection, known: RentalRef): Promise<
     if (!hasStatus(result, 404)) throw result;
 
     const ageMs = client.serverNow() - parseTime(known.createdAt);
-    const isNew = !(ageMs >= NEW_FOR_MS) && clock.now() - began < NEW_FOR_MS;
+    const isNew = mayBeLess(ageMs, NEW_FOR_MS) && clock.now() - began < NEW_FOR_MS;
     const stranger = identityMismatch(known, client.identity);
     if (misses >= NOT_FOUND_REPEATS && (stranger || !isNew)) {
       const doubt = stranger ?? (await whyNotGone(connection, known.id));

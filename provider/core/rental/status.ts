@@ -44,7 +44,12 @@ export function describeProgress(rental: Rental): string {
 }
 
 export function describeEnd(rental: Rental): string {
-  const how = rental.status === "stopped" ? "was stopped" : `failed (${rental.status})`;
+  const how =
+    rental.status === "stopped"
+      ? "was stopped"
+      : rental.status === "failed"
+        ? "failed"
+        : `failed (${rental.status})`;
   const said = rental.error ? `. Pendra says: ${quote(rental.error)}` : "";
   return `${how}${rental.stoppedAt ? ` at ${rental.stoppedAt}` : ""}${said}`;
 }

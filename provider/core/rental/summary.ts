@@ -1,18 +1,16 @@
 import type { Rental } from "../../api/schemas/compute";
+import { listed } from "../../base/text";
 import { fieldsOf } from "../limits/limits";
 import { describePrice } from "./status";
 
-/** The lasting record of a rental, for the log of an unattended run. */
+/** A rental in one line. Its placement is for when the state is about to lose that. */
 export function describeRental(rental: Rental, placement: object | undefined): string {
-  return (
-    `rental ${rental.id}, worker ${rental.workerId ?? "unknown"}, ${rental.gpuModelId} in ${rental.requestedTierId} ` +
-    `at ${describePrice(rental.pricePerHourGbp)}, placement ${placement ? describePlacement(placement).slice(0, 1000) : "unknown"}`
-  );
-}
-
-/** Each value under the dotted path by which `requirePlacement` names it. */
-function describePlacement(placement: object): string {
+  const { id, models, gpuModelId, requestedTierId, pricePerHourGbp } = rental;
+  const what = `${models?.length ? `${listed(models)} on ` : ""}${gpuModelId}`;
   const inWords = (value: unknown): string =>
     typeof value === "object" ? JSON.stringify(value) : String(value);
-  return [...fieldsOf(placement)].map(([path, value]) => `${path}=${inWords(value)}`).join(", ");
+  const where = placement
+    ? `, placed at ${[...fieldsOf(placement).values()].map(inWords).join(", ").slice(0, 1000)}`
+    : ` in ${requestedTierId} at ${describePrice(pricePerHourGbp)}`;
+  return `${what}${where} (rental ${id}).`;
 }

@@ -36,7 +36,8 @@ export async function findMismatch(
   return describeDifference(rental, terms) ?? findBreach(connection, rental, terms);
 }
 
-function describeDifference(rental: Rental, terms: Terms): string | undefined {
+/** The same with no request, and so without the limits. */
+export function describeDifference(rental: Rental, terms: Terms): string | undefined {
   if (hasEnded(rental)) return `it ${describeEnd(rental)}`;
   if (!sameId(rental.requestedTierId, terms.tierId))
     return `its tierId is ${rental.requestedTierId}, not ${terms.tierId}`;

@@ -15,7 +15,8 @@ const MOST_UNSENT = 5;
 export class NoAnswerError extends PendraError {
   constructor(
     failure: PendraError,
-    readonly post: { gpuModelId: string; earliest: number; latest: number },
+    /** `sentAt` is by our clock. */
+    readonly post: { gpuModelId: string; sentAt: number },
   ) {
     super(failure.message);
   }
@@ -37,7 +38,7 @@ export async function placeOrder(order: endpoints.Order, sender: Sender): Promis
   const began = clock.now();
 
   for (let unsent = 0, limited = 0; ;) {
-    await queue.waitForOpening(report, intervalMs);
+    await queue.waitForOpening(report);
     await sender.beforeSending();
 
     report.progress(`renting ${order.gpuModelId} in ${order.tierId}`);
@@ -56,11 +57,7 @@ export async function placeOrder(order: endpoints.Order, sender: Sender): Promis
       if (++unsent >= MOST_UNSENT) throw result;
       queue.holdFor(backoffMs(clock, unsent));
     } else if (isTransient(result)) {
-      throw new NoAnswerError(result, {
-        gpuModelId: order.gpuModelId,
-        earliest: sentAt,
-        latest: clock.now(),
-      });
+      throw new NoAnswerError(result, { gpuModelId: order.gpuModelId, sentAt });
     } else {
       throw result;
     }

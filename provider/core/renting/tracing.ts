@@ -1,16 +1,15 @@
 import type { Identity } from "../../api/client";
-import * as endpoints from "../../api/endpoints";
 import { hasStatus, isTransient } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
-import type { Worker } from "../../api/schemas/workers";
 import { abortable } from "../../base/abort";
 import { MINUTE, parseTime, SECOND } from "../../base/clock";
-import { optional, PendraError } from "../../base/errors";
+import { PendraError } from "../../base/errors";
 import { includesId, sameId, sameIds } from "../../base/ids";
 import type { Reporter } from "../../base/reporter";
 import { listed } from "../../base/text";
 import type { Connection } from "../connection";
-import { hasEnded, hasStarted } from "../rental/status";
+import { hasEnded } from "../rental/status";
+import { workerNameOf } from "../serving/health";
 import type { Terms } from "../terms";
 import { claimIn } from "./claim";
 
@@ -19,11 +18,13 @@ export interface UnansweredOrder extends Partial<Pick<Terms, "gpuModelId" | "tie
   claim: string;
   /** Who sent it. */
   seenBy?: Identity;
-  /** Set where a stack has several providers, and so perhaps several organisations: the rentals of the sender's. */
-  sendersRentals?: string[];
-  /** The POST was sent between these two times, if at all. */
+  /** The rentals that are known to be of the sender's organisation. Left out, all that the stack holds are. */
+  sameOrganisation?: string[];
+  /** The POST was sent between these two times by Pendra's clock, if at all. A killed run doesn't give the second. */
   earliest: number;
-  latest: number;
+  latest?: number;
+  /** A time on this machine's clock by which it had been sent. */
+  sentBy: number;
 }
 
 /** What the stack knows of other rentals, so that they aren't taken for candidates. */
@@ -44,7 +45,7 @@ export interface Doubt {
 /** A rental that was found carries the claim. It may have ended, or be in the state already. */
 export type Finding = { outcome: "found"; rental: Rental } | { outcome: "nothing rented" } | Doubt;
 
-/** The times of an order may come from another machine's clock, and a POST can take effect after it timed out. */
+/** A POST can take effect after it has timed out. */
 const TIME_SLACK_MS = MINUTE;
 const WAIT_FOR_PROOF_MS = 10 * MINUTE;
 
@@ -52,14 +53,14 @@ const WAIT_FOR_PROOF_MS = 10 * MINUTE;
 export async function traceOrder(
   connection: Connection,
   order: UnansweredOrder,
-  known: KnownRentals,
+  known: () => KnownRentals,
   { report, signal }: { report: Reporter; signal?: AbortSignal },
 ): Promise<Finding> {
   const { clock, client } = connection;
   const pollMs = Math.max(client.settings.rentIntervalMs / 12, 100);
   const giveUpAt = clock.now() + client.settings.rentIntervalMs + WAIT_FOR_PROOF_MS;
   for (;;) {
-    const finding = await lookForOrder(connection, order, known, pollMs / 2);
+    const finding = await lookForOrder(connection, order, known(), pollMs / 2);
     if (finding.outcome !== "in doubt" || isFinal(finding) || clock.now() >= giveUpAt) return finding;
     report.progress(
       finding.candidates.length > 0
@@ -82,9 +83,8 @@ export async function lookForOrder(
   known: KnownRentals,
   maxAgeMs: number = SECOND,
 ): Promise<Finding> {
-  // We assume that a new rental is listed within one rent interval.
-  const listIsComplete =
-    connection.clock.now() - maxAgeMs >= order.latest + connection.client.settings.rentIntervalMs;
+  const { client, clock } = connection;
+  const readAt = clock.now() - maxAgeMs;
   const [rentals, workerList] = await Promise.all([
     connection.rentals.read(maxAgeMs),
     connection.workers.read(maxAgeMs),
@@ -100,7 +100,8 @@ export async function lookForOrder(
   const lookalikes = rentals.filter((rental) => !hasEnded(rental) && matches(connection, order, rental));
   const candidates: Rental[] = [];
   for (const rental of lookalikes.filter(({ id }) => !known.holds(id) && !known.adopts(id))) {
-    const name = workerList instanceof PendraError ? undefined : await nameOf(connection, rental, workers);
+    const name =
+      workerList instanceof PendraError ? undefined : await workerNameOf(connection, rental, workers);
     if (claimIn(name) === order.claim) return { outcome: "found", rental };
     if (!name) candidates.push(rental);
   }
@@ -108,6 +109,12 @@ export async function lookForOrder(
   const lacksPermission = hasStatus(workerList, 403);
   // Where there can be no proof, the user settles it by adopting one of the candidates.
   if (lacksPermission && lookalikes.some(({ id }) => known.adopts(id))) return { outcome: "nothing rented" };
+  // We assume that a new rental is listed within one rent interval.
+  const sinceSentMs = Math.max(
+    readAt - order.sentBy,
+    client.serverClock.earliest(readAt) - (order.latest ?? Infinity),
+  );
+  const listIsComplete = sinceSentMs >= client.settings.rentIntervalMs;
   const isUnlisted = ours !== undefined && ours.status !== "offline";
   if (candidates.length === 0 && listIsComplete && !isUnlisted) {
     if (isSameOrganisation(connection, order, rentals, known)) return { outcome: "nothing rented" };
@@ -128,11 +135,11 @@ const OTHER_ORGANISATION =
 
 function isSameOrganisation(
   { client }: Connection,
-  { seenBy, sendersRentals }: UnansweredOrder,
+  { seenBy, sameOrganisation }: UnansweredOrder,
   rentals: Rental[],
   known: KnownRentals,
 ): boolean {
-  const isSenders = ({ id }: Rental): boolean => sendersRentals?.includes(id) ?? known.holds(id);
+  const isSenders = ({ id }: Rental): boolean => sameOrganisation?.includes(id) ?? known.holds(id);
   return !seenBy || client.hasIdentity(seenBy) || rentals.some(isSenders);
 }
 
@@ -143,23 +150,9 @@ function matches({ client: { serverClock } }: Connection, order: UnansweredOrder
     (order.gpuModelId && rental.gpuModelId && !includesId(order.gpuModelId, rental.gpuModelId)) ||
     (order.tierId && rental.requestedTierId && !sameId(order.tierId, rental.requestedTierId)) ||
     (order.models && rental.models && !sameIds(order.models, rental.models)) ||
-    created < serverClock.earliest(order.earliest) - TIME_SLACK_MS ||
-    created > serverClock.latest(order.latest) + TIME_SLACK_MS
+    created < order.earliest - TIME_SLACK_MS ||
+    created > (order.latest ?? serverClock.latest(order.sentBy)) + TIME_SLACK_MS
   );
-}
-
-/** The list drops a worker that has been offline for long, but its events still have its name. */
-async function nameOf(
-  { client }: Connection,
-  rental: Rental,
-  workers: Worker[],
-): Promise<string | undefined> {
-  const worker = workers.find(({ workerId }) => workerId === rental.workerId);
-  if (worker?.workerName || !rental.workerId || !hasStarted(rental)) return worker?.workerName ?? undefined;
-  const events = await optional(
-    client.callOnce(endpoints.workerEvents({ limit: 1, offset: 0 }, rental.workerId)),
-  );
-  return events?.find(({ workerId }) => workerId === rental.workerId)?.workerName ?? undefined;
 }
 
 const idsOf = (rentals: Rental[]): string => listed(rentals.map(({ id }) => id));

@@ -1,52 +1,41 @@
 import * as endpoints from "../../api/endpoints";
-import { hasStatus } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
-import type { Worker } from "../../api/schemas/workers";
-import { abortable } from "../../base/abort";
-import { backoffMs, MINUTE, parseTime, SECOND } from "../../base/clock";
-import { attempt, optional, PendraError } from "../../base/errors";
-import { includesId } from "../../base/ids";
+import type { Worker, WorkerEvent } from "../../api/schemas/workers";
+import { MINUTE, parseTime } from "../../base/clock";
+import { optional, PendraError } from "../../base/errors";
 import { listed } from "../../base/text";
 import type { Connection } from "../connection";
-import { hasEnded, isUp } from "../rental/status";
-
-const FEWEST_ATTEMPTS = 5;
-
-/** Whether a GPU serves at this moment. One that falters, or can't be read, gets a minute to come right. */
-export async function servesNow(connection: Connection, id: string, signal?: AbortSignal): Promise<boolean> {
-  const { client, clock } = connection;
-  // Pendra's minute, which the simulator shortens.
-  const giveUpAt = clock.now() + client.settings.rentIntervalMs;
-  for (let attempts = 1; ; attempts++) {
-    // Side by side and with no retries, so that neither answer is old by the time that the other comes.
-    const [rental, workers] = await Promise.all([
-      attempt(client.callOnce(endpoints.rental(id))),
-      connection.workers.read(SECOND / 10),
-    ]);
-    if (!(rental instanceof PendraError)) {
-      if (hasEnded(rental)) return false;
-      if (isUp(rental) && isHealthy(rental, workers)) return true;
-    }
-    if (attempts >= FEWEST_ATTEMPTS && clock.now() >= giveUpAt) return false;
-    await abortable(clock.sleep(backoffMs(clock, attempts)), signal);
-  }
-}
-
-/** A key that can't read workers, or a list that leaves this one out, has only the rental to go by. */
-function isHealthy({ workerId }: Rental, workers: Worker[] | PendraError): boolean {
-  if (workers instanceof PendraError) return hasStatus(workers, 403, 404);
-  return (workers.find((worker) => worker.workerId === workerId)?.status ?? "healthy") === "healthy";
-}
+import { hasStarted } from "../rental/status";
+import { type Condition, conditionOf, missingModels, workerIn } from "./condition";
 
 /** A rental's worker, if the key can read it and it is listed. */
-export async function workerOf({ workers }: Connection, { workerId }: Rental): Promise<Worker | undefined> {
-  const list = await workers.read(MINUTE);
-  return list instanceof PendraError ? undefined : list.find((worker) => worker.workerId === workerId);
+export async function workerOf({ workers }: Connection, rental: Rental): Promise<Worker | undefined> {
+  return workerIn(await workers.read(MINUTE), rental);
 }
 
-/** How a rental that has started is doing. */
+/** A worker's latest events, newest first. They outlast its row in the list of workers. */
+export async function eventsOf(
+  { client }: Connection,
+  { workerId }: Rental,
+  limit: number = 50,
+): Promise<WorkerEvent[]> {
+  if (!workerId) return [];
+  const events = await optional(client.callOnce(endpoints.workerEvents({ limit, offset: 0 }, workerId)));
+  return events?.filter((event) => event.workerId === workerId) ?? [];
+}
+
+export async function workerNameOf(
+  connection: Connection,
+  rental: Rental,
+  workers: Worker[],
+): Promise<string | undefined> {
+  const listedName = workerIn(workers, rental)?.workerName;
+  if (listedName || !hasStarted(rental)) return listedName ?? undefined;
+  return (await eventsOf(connection, rental, 1))[0]?.workerName ?? undefined;
+}
+
 export interface Health {
-  isOffline: boolean;
+  condition: Condition;
   /** Its worker is known to have been offline for too long to hope for. */
   isDead: boolean;
   /** What is wrong, to finish the sentence "Its worker …". */
@@ -56,41 +45,28 @@ export interface Health {
 export const DEAD_AFTER_MS = 15 * MINUTE;
 
 /** Goes by the worker list that the whole stack shares. What can't be seen never makes a GPU dead. */
-export async function assessHealth(
-  connection: Connection,
-  rental: Rental,
-  models: string[],
-): Promise<Health> {
-  const worker = await workerOf(connection, rental);
-  if (worker?.status ? worker.status === "offline" : rental.connected === false) {
-    const { client, workers } = connection;
-    const canSee = !((await workers.read(MINUTE)) instanceof PendraError);
-    const since = worker?.offlineSince ?? (canSee ? await disconnectedAt(connection, rental) : undefined);
-    const forMs = client.serverNow() - parseTime(since);
-    const problem = Number.isNaN(forMs)
-      ? "is offline, and for how long can't be seen"
-      : `has been offline since ${since}`;
-    return { isOffline: true, isDead: forMs >= DEAD_AFTER_MS, problem };
-  }
+export async function assessHealth(connection: Connection, rental: Rental): Promise<Health> {
+  const workers = await connection.workers.read(MINUTE);
+  const worker = workerIn(workers, rental);
+  const condition = conditionOf(rental, worker);
+  const alive = (problem?: string): Health => ({ condition, isDead: false, problem });
+  if (condition === "sick") return alive(`is ${worker?.status}`);
+  if (condition === "degraded")
+    return alive(`doesn't list ${listed(missingModels(worker, rental.models ?? []))}`);
+  if (condition !== "offline") return alive();
 
-  const served = worker?.models?.map(({ id }) => id ?? "");
-  // A worker that lists as many models under other names only spells them differently.
-  const lacksModel = served && served.length < models.length && !rental.modelDownload;
-  const problem =
-    worker?.status && worker.status !== "healthy"
-      ? `is ${worker.status}`
-      : lacksModel
-        ? `doesn't list ${listed(models.filter((model) => !includesId(served, model)))}`
-        : undefined;
-  return { isOffline: false, isDead: false, problem };
+  const since =
+    workers instanceof PendraError
+      ? undefined
+      : (worker?.offlineSince ?? (await disconnectedAt(connection, rental)));
+  const forMs = connection.client.serverNow() - parseTime(since);
+  if (Number.isNaN(forMs)) return alive("is offline, and for how long can't be seen");
+  return { condition, isDead: forMs >= DEAD_AFTER_MS, problem: `has been offline since ${since}` };
 }
 
-/** The worker list drops a worker that has been gone for long, and its events don't. */
-async function disconnectedAt({ client }: Connection, { workerId }: Rental): Promise<string | undefined> {
-  if (!workerId) return undefined;
-  const events = await optional(client.callOnce(endpoints.workerEvents({ limit: 50, offset: 0 }, workerId)));
-  const last = events?.find(
-    (event) => event.workerId === workerId && /connected$/.test(event.eventType ?? ""),
+async function disconnectedAt(connection: Connection, rental: Rental): Promise<string | null | undefined> {
+  const last = (await eventsOf(connection, rental)).find(({ eventType }) =>
+    /connected$/.test(eventType ?? ""),
   );
-  return last?.eventType === "disconnected" && !last.transient ? (last.createdAt ?? undefined) : undefined;
+  return last?.eventType === "disconnected" && !last.transient ? last.createdAt : undefined;
 }

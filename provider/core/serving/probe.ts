@@ -1,5 +1,6 @@
 import * as endpoints from "../../api/endpoints";
 import { hasStatus, isTransient } from "../../api/errors";
+import type { ProbeReply } from "../../api/schemas/inference";
 import { abortable } from "../../base/abort";
 import { backoffMs, MINUTE } from "../../base/clock";
 import { attempt, PendraError } from "../../base/errors";
@@ -10,6 +11,9 @@ import type { Connection } from "../connection";
 /** A model's first request may have to load it. */
 const REQUEST_TIMEOUT_MS = 2 * MINUTE;
 const ANSWERS_WITHIN_MS = 5 * MINUTE;
+
+/** Reasoning models refuse a limit that leaves them no room to think, so one that refuses this is asked with none. */
+const PROBE_TOKENS = 64;
 
 const PROBES = { chat: endpoints.chatProbe, embedding: endpoints.embeddingProbe };
 
@@ -57,7 +61,11 @@ async function probeOnce(
   const isListed = await lists();
   for (const [type, probe] of Object.entries(PROBES)) {
     if (!(await lists(type))) continue;
-    const reply = await client.callOnce(probe(model, workerId), REQUEST_TIMEOUT_MS);
+    const ask = (maxTokens?: number): Promise<ProbeReply> =>
+      client.callOnce(probe(model, workerId, maxTokens), REQUEST_TIMEOUT_MS);
+    const reply = await ask(PROBE_TOKENS).catch((error: unknown) =>
+      hasStatus(error, 400, 422) ? ask() : Promise.reject(error),
+    );
     if (reply.workerId === workerId) return "answered";
     // Pendra doesn't say whether it reroutes a pinned request, and another worker's answer proves nothing.
     throw new NotAnswered(

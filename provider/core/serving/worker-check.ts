@@ -2,13 +2,14 @@ import * as endpoints from "../../api/endpoints";
 import { hasStatus, ReplyError } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
 import type { Worker } from "../../api/schemas/workers";
-import { MINUTE, parseTime, SECOND } from "../../base/clock";
+import { mayBeLess, MINUTE, parseTime, SECOND } from "../../base/clock";
 import { optional, PendraError } from "../../base/errors";
 import { includesId } from "../../base/ids";
 import type { Reporter } from "../../base/reporter";
 import { listed } from "../../base/text";
 import type { Connection } from "../connection";
 import { isUp } from "../rental/status";
+import { missingModels, modelsOf, workerIn } from "./condition";
 
 /** `model_download` is null before a download begins, too. */
 const DOWNLOAD_BEGINS_WITHIN_MS = 5 * SECOND;
@@ -49,7 +50,7 @@ export class WorkerCheck {
       this.report.progress(`connected, but its worker is ${this.status}`);
       return false;
     }
-    const served = worker?.models?.map(({ id }) => id ?? "");
+    const served = modelsOf(worker);
     if (this.models.length === 0 && (worker || this.workersUnreadable)) return true;
     if (served && this.models.every((model) => includesId(served, model))) return true;
 
@@ -57,7 +58,7 @@ export class WorkerCheck {
     if (
       !this.sawDownload &&
       upForMs < DOWNLOAD_BEGINS_WITHIN_MS &&
-      !(startedForMs >= DOWNLOAD_BEGINS_WITHIN_MS)
+      mayBeLess(startedForMs, DOWNLOAD_BEGINS_WITHIN_MS)
     )
       return false;
 
@@ -66,7 +67,7 @@ export class WorkerCheck {
       const current = fromList ? await optional(client.callOnce(endpoints.rental(rental.id))) : rental;
       return current !== undefined && isUp(current);
     }
-    if (served && served.length >= this.models.length) {
+    if (served && missingModels(worker, this.models).length === 0) {
       this.report.warn(
         `The worker lists its models as ${listed(served)}, where ${listed(this.models)} was asked for.`,
       );
@@ -87,14 +88,11 @@ export class WorkerCheck {
     return true;
   }
 
-  private async findWorker({ workerId }: Rental): Promise<Worker | undefined> {
+  private async findWorker(rental: Rental): Promise<Worker | undefined> {
     if (this.workersUnreadable) return undefined;
     const workers = await this.connection.workers.read(100);
     this.lastFailure = workers instanceof PendraError ? workers : undefined;
-    if (workers instanceof PendraError) {
-      this.workersUnreadable = hasStatus(workers, 401, 403, 404);
-      return undefined;
-    }
-    return workers.find((worker) => worker.workerId === workerId);
+    this.workersUnreadable = hasStatus(workers, 401, 403, 404);
+    return workerIn(workers, rental);
   }
 }

@@ -4,9 +4,9 @@ import type { EntryKind } from "../../component/names";
 import { configKey } from "../config";
 import type { DeclarationInput } from "../host/channel";
 import { isMocked, sdkProblem } from "../internals";
-import * as pulumi from "../sdk";
 import { declaredOptions, observeAppliedOptions, secretInputsOf } from "./applied-options";
 import { awaitTurn, joinGate } from "./turn";
+import * as pulumi from "../sdk";
 
 /** An entry whose constructor has returned. */
 export interface Constructed {

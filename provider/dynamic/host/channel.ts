@@ -19,9 +19,13 @@ export function readDeclaration(input: unknown): Partial<DeclarationInput> {
 
 /** The entries that the providers of one run have begun to check, for the program's gate. */
 export function checkedEntries(engineAddress: string): { add(urn: string): void; has(urn: string): boolean } {
-  const peers = filePeers(`${engineAddress}-checked`);
+  const peers = filePeers<string>(`${engineAddress}-checked`);
+  const checked = new Set<string>();
   return {
-    add: (urn) => peers.publish({ urn }),
-    has: (urn) => (peers.read() as { urn: string }[]).some((checked) => checked.urn === urn),
+    add: (urn) => peers.publish(urn),
+    has(urn) {
+      for (const each of peers.receive()) checked.add(each);
+      return checked.has(urn);
+    },
   };
 }

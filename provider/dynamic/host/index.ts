@@ -2,11 +2,11 @@ import type { dynamic } from "@pulumi/pulumi";
 import { PendraError } from "../../base/errors";
 import type { Properties } from "../../component/values";
 import { type Operations, PartialCreateError } from "../../lifecycle/operations";
-import type { ChangeRequest } from "../../lifecycle/requests";
 import { ProviderProcess } from "../../lifecycle/process";
+import type { ChangeRequest } from "../../lifecycle/requests";
+import { engineAddress, sdkProblem } from "../internals";
 import { checkedEntries, type DeclarationInput, readDeclaration } from "./channel";
 import { FORWARDED_KINDS, type ForwardedKind } from "./forwarder";
-import { engineAddress, sdkProblem } from "../internals";
 
 let checked: ReturnType<typeof checkedEntries> | undefined;
 let providerProcess: ProviderProcess | undefined;

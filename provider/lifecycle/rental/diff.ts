@@ -1,16 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
+import { isInUse } from "../../actions/models";
 import type { Rental } from "../../api/schemas/compute";
 import { optional, PendraError } from "../../base/errors";
-import { sameId } from "../../base/ids";
+import { includesId, sameId } from "../../base/ids";
 import { findBreach } from "../../core/limits/compliance";
-import type { Expiry } from "../../actions/expiry";
-import { unansweredOrder } from "../../state/entries";
-import { type Changes, compareInputs, readInputs, storedInputs } from "../../state/inputs";
+import { askedToReplace, type Changes, compareInputs, readInputs, storedInputs } from "../../state/inputs";
 import { readRentalState } from "../../state/outputs";
 import { secretNames } from "../../state/secrets";
-import { mayWaitForProviders, settleOtherOrders } from "../stopping/lost-rentals";
+import { unansweredOrder } from "../../state/snapshot";
+import type { CurrentRental } from "../journal";
 import type { ChangeRequest, DiffResult } from "../requests";
-import type { CurrentRental, Run } from "../run";
+import type { Run } from "../run";
+import { hasOtherOrders } from "../stopping/lost-rentals";
 import { findDrift } from "./drift";
 
 export async function diff(run: Run, { urn, id, outputs, inputs }: ChangeRequest): Promise<DiffResult> {
@@ -22,82 +23,102 @@ export async function diff(run: Run, { urn, id, outputs, inputs }: ChangeRequest
     replaces: changes.replaces,
   });
 
-  const declaration = run.declarations.get(urn);
-  if (!declaration) {
-    // With unknown inputs, the engine is asking what must be deleted ahead of a `deleteBeforeReplace` resource that
-    // it depends on. A rental never must, and is compared at its own turn, with the real values.
-    if (unknown.size > 0) return { changes: false, replaces: [] };
-    // A refresh calls this after it has asked Pendra itself, and must neither fail nor claim the rental.
-    return result();
-  }
+  const { journal, log } = run;
+  const page = journal.pageOf(urn);
+  // With unknown inputs and no check before, the engine is asking what must be deleted ahead of a `deleteBeforeReplace`
+  // resource that this depends on. A rental never must, and is compared at its own turn, with the real values.
+  if (!page && unknown.size > 0) return { changes: false, replaces: [] };
+  // A refresh calls this after it has asked Pendra itself, and must neither fail nor claim the rental.
+  if (!page) return result();
 
-  const asked = declaration.options?.replaceOnChanges ?? [];
-  changes.replaces.push(...changes.updates.filter((name) => asked.includes(name) || asked.includes("*")));
+  const { declaration } = page;
+  changes.replaces.push(...askedToReplace(changes, declaration.options));
   if (changes.replaces.includes("generation") && !unknown.has("generation") && sameId(values.adoptId, id)) {
     throw new PendraError("generation asks for a fresh GPU, but adoptId asks for this one. Remove adoptId.");
   }
   const secrets = secretNames(declaration);
   if (!isDeepStrictEqual(secrets, state.secrets)) changes.updates.push("secrets");
-  run.secrets.learn([...secrets, ...state.secrets], state);
+  log.secrets.learn([...secrets, ...state.secrets], state);
 
-  const { token, adopted, seenBy } = state;
-  const kept = Object.entries(state).filter(([name]) => unknown.has(name));
+  const notKnownYet = Object.fromEntries(Object.entries(state).filter(([name]) => unknown.has(name)));
   const gpu: CurrentRental = {
     ...state,
     ...storedInputs(values),
-    ...Object.fromEntries(kept),
+    ...notKnownYet,
     id,
     rentalUrn: urn,
     secrets,
   };
-  run.rentals.set(urn, gpu);
-  run.entries.record(urn, { previous: { id, token, adopted, seenBy } });
-
-  const unanswered = unansweredOrder(urn, state);
-  if (unanswered) {
-    run.unanswered.set(urn, unanswered);
-    changes.replaces.push("status");
-    run
-      .reporter(urn)
+  const order = unansweredOrder(urn, state, run.clock.now());
+  journal.compared(gpu, order || changes.replaces.length > 0 ? "replace" : "keep", order);
+  if (order) {
+    log
+      .at(urn)
       .warn(
         "The last request to rent this GPU got no answer. If it did rent one, that one will be taken back. " +
           "If the GPU is protected, run `pulumi refresh` first.",
       );
-  } else {
-    const drift = await findDrift(run, gpu, {
-      isReplaced: changes.replaces.length > 0,
-      adoptId: values.adoptId,
-    });
-    gpu.drift = drift;
-    if (drift.status === "stopped") run.entries.record(urn, { stoppedUnder: visibleExpiry(gpu) });
-    if (drift.action === "replace") changes.replaces.push("status");
-    if (drift.action === "expire") changes.updates.push("status");
-    if (drift.rental) await describeChanges(run, gpu, drift.rental, changes);
+    changes.replaces.push("status");
+    return result();
   }
-  if (declaration.isUpdate && changes.replaces.length === 0) {
-    // An earlier run may have left this member's old GPU running beside it.
-    void run.rollouts.follow(urn, gpu);
-    if (declaration.isLast && (await mayWaitForProviders(run))) changes.updates.push("status");
-    else if (declaration.isLast) await settleOtherOrders(run, run.reporter(urn));
+
+  const isReplaced = changes.replaces.length > 0;
+  const { action, status, rental } = await findDrift(run, gpu, {
+    isReplaced,
+    values,
+    isKnown: unknown.size === 0,
+  });
+  journal.compared({ ...gpu, status }, isReplaced ? "replace" : action);
+  if (action === "replace") changes.replaces.push("status");
+  if (action === "expire" && !isReplaced) changes.updates.push("status");
+  if (changes.replaces.length > 0) {
+    if (rental) run.quotes.replaces(urn, rental);
+    const isLastMember = !declaration.fleet || urn.endsWith(`-${declaration.fleet.size - 1}`);
+    if (rental && isLastMember) await warnOfDroppedModels(run, gpu, state.models);
+    return result();
+  }
+
+  if (rental) await warnOfUpdates(run, gpu, rental, changes);
+  // An earlier run may have left this member's old GPU running beside it.
+  if (declaration.isUpdate) run.rollouts.retireOld(urn);
+  if (declaration.isLast && (await hasOtherOrders(run))) {
+    log
+      .at(urn)
+      .info(
+        "This update settles what a killed run ordered. A saved plan needs `npx pulumi-pendra recover` first.",
+      );
+    changes.updates.push("status");
   }
   return result();
 }
 
-function visibleExpiry({ expireAfter, expireWhenIdle, secrets }: CurrentRental): Expiry {
-  return secrets.some((name) => name.startsWith("expire")) ? {} : { expireAfter, expireWhenIdle };
+/** Pendra routes by model id. A fleet has dropped one when its last member has, since a canary changes the first ones. */
+async function warnOfDroppedModels(
+  { connection, log }: Pick<Run, "connection" | "log">,
+  gpu: CurrentRental,
+  before: string[],
+): Promise<void> {
+  for (const model of before.filter((model) => !includesId(gpu.models, model))) {
+    if (!log.isFirst(`dropped ${model.toLowerCase()}`) || !(await optional(isInUse(connection, model))))
+      continue;
+    log
+      .at(gpu.rentalUrn)
+      .warn(
+        `This change drops ${model}, which has had requests in the last hour. Unless another GPU serves it, they will get 404. ` +
+          "For no downtime, serve both models, move the clients, and then drop the old one.",
+      );
+  }
 }
 
-/** Says what changing a live rental will, or won't, do. */
-async function describeChanges(
-  run: Run,
+async function warnOfUpdates(
+  { connection, log }: Pick<Run, "connection" | "log">,
   gpu: CurrentRental,
   rental: Rental,
   changes: Changes,
 ): Promise<void> {
-  if (changes.replaces.length > 0) return;
-  const report = run.reporter(gpu.rentalUrn);
+  const report = log.at(gpu.rentalUrn);
   if (changes.updates.includes("name"))
     report.warn("Pendra can't rename a rental, so name applies from the next one.");
-  const breach = changes.changesLimit && (await optional(findBreach(run.connection, rental, gpu)));
+  const breach = changes.changesLimit && (await optional(findBreach(connection, rental, gpu)));
   if (breach) report.warn(`The update will fail, because of rental ${rental.id}: ${breach}.`);
 }

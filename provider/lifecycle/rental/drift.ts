@@ -1,92 +1,101 @@
+import { sight } from "../../actions/observe";
 import { isTransient } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
 import { MINUTE } from "../../base/clock";
-import { attempt, PendraError } from "../../base/errors";
-import { locate, locateInList, type RentalRef, UnexplainedAbsence } from "../../core/rental/locate";
-import { describeEnd, hasEnded } from "../../core/rental/status";
-import { checkExpiry, hasExpiry } from "../../actions/expiry";
-import { assessHealth, DEAD_AFTER_MS } from "../../core/serving/health";
-import { isKept } from "../../rules/drift";
-import type { CurrentRental, Run } from "../run";
+import { attempt, optional, PendraError } from "../../base/errors";
+import { patternFor } from "../../component/names";
+import { locate, locateInList, UnexplainedAbsence } from "../../core/rental/locate";
+import { isDown } from "../../core/serving/condition";
+import { type Drift, driftOf } from "../../rules/drift";
+import { sharesRental } from "../../rules/spares";
+import { entryOf } from "../../rules/view";
+import type { Inputs } from "../../state/inputs";
+import type { Context } from "../context";
+import type { CurrentRental } from "../journal";
+import { spareFor } from "./spare";
 
-/** What has become of a rental since the last `up`, and what this one does about it. */
-export interface Drift {
-  action?: "replace" | "expire";
-  /** For the `status` output. Left out, that stays as it is. */
-  status?: "running" | "offline" | "stopped";
-  /** The rental, if it is live and could be read. */
-  rental?: Rental;
+type Needs = Pick<Context, "connection" | "clock" | "journal" | "log" | "views">;
+
+interface Comparison {
+  /** The inputs replace the GPU in any case. */
+  isReplaced: boolean;
+  values: Partial<Inputs>;
+  /** Whether every input is known. */
+  isKnown: boolean;
+}
+
+/** Asks Pendra how a GPU is doing, and says what follows. The rental is given if it is live and could be read. */
+export async function findDrift(
+  run: Needs,
+  gpu: CurrentRental,
+  { isReplaced, values, isKnown }: Comparison,
+): Promise<Drift & { rental?: Rental }> {
+  const { connection, journal, views } = run;
+  const { id, rentalUrn: urn } = gpu;
+  const report = run.log.at(urn);
+  const found = await readRental(run, gpu);
+  if (found instanceof PendraError) return { action: "keep" };
+
+  const sighting = await sight(connection, gpu, found, async () => entryOf(await views.read(), gpu));
+  const { condition } = sighting.health;
+  const { expiry } = sighting;
+  const rental = condition === "ended" ? undefined : found;
+  const drift = { ...driftOf(sighting, { ...gpu, adoptId: values.adoptId }), rental };
+  if (isReplaced && rental) {
+    if (expiry.isExpired)
+      report.warn(
+        `Rental ${id} has expired, and bills until its successor serves. \`npx pulumi-pendra reap\` stops it sooner.`,
+      );
+    return { action: "keep", rental };
+  }
+  if (!expiry.isExpired && expiry.doubt)
+    report.warn(`Rental ${id} doesn't count as idle, since that can't be shown. ${expiry.doubt}`);
+
+  const declared = journal.pageOf(urn)?.gpu;
+  if (drift.action === "keep" && declared && sharesRental(journal.facts(), declared, id)) {
+    report.warn(`Another member of the fleet has rental ${id} too, so this one gets a GPU of its own.`);
+    return { action: "replace" };
+  }
+  // One that is still starting gives way to a removed member's GPU, but not to the very GPU that it is replacing.
+  const isStarting = condition === "booting" || condition === "loading";
+  const mayGiveWay = drift.action === "keep" && isDown(condition) && gpu.whenOffline !== "keep" && isKnown;
+  if (
+    mayGiveWay &&
+    (await optional(spareFor(run, urn, values as Inputs, ({ resource }) => !isStarting || !resource.delete)))
+  ) {
+    report.warn(
+      `Rental ${id} isn't serving, so a GPU that does, and would otherwise be stopped, takes its place.`,
+    );
+    return { action: "replace", rental };
+  }
+
+  const isExpected = drift.action === "keep stopped" && expiry.isExpired;
+  if (drift.message && !(isReplaced && drift.action === "keep stopped"))
+    report[isExpected ? "info" : "warn"](drift.message);
+  return drift;
 }
 
 /** From the list that the whole stack shares, unless this run has stopped the rental since that was read. */
-function locateCurrent(run: Run, ref: RentalRef): Promise<Rental | undefined> {
-  return (run.stopped.has(ref.id) ? locate : locateInList)(run.connection, ref);
-}
-
-/** `whenStopped` isn't for a GPU that failed its wait. If the state can't be read, nothing is rented again. */
-async function wasNeverReady(run: Run, id: string): Promise<boolean> {
-  return (await run.stack.rentals()).some((entry) => entry.id === id && !entry.hasWait);
-}
-
-/** `isReplaced` says that the inputs replace the GPU in any case, and `adoptId` that they name this very rental. */
-export async function findDrift(
-  run: Run,
+async function readRental(
+  { connection, clock, journal, log }: Needs,
   gpu: CurrentRental,
-  { isReplaced, adoptId }: { isReplaced: boolean; adoptId?: string },
-): Promise<Drift> {
-  const { connection } = run;
-  const { id, rentalUrn: urn } = gpu;
-  const report = run.reporter(urn);
-  if (run.clock.now() < run.outageUntil) return {};
-  const [rental] = await Promise.all([attempt(locateCurrent(run, gpu)), connection.workers.read(MINUTE)]);
-  if (rental instanceof UnexplainedAbsence) throw rental;
+): Promise<Rental | undefined | PendraError> {
+  if (clock.now() < connection.outageUntil) return new PendraError("The API is down.");
+  const read = journal.facts().stopped.has(gpu.id) ? locate : locateInList;
+  const [rental] = await Promise.all([attempt(read(connection, gpu)), connection.workers.read(MINUTE)]);
+  if (rental instanceof UnexplainedAbsence) {
+    const advice = `To rent afresh under this key, run \`pulumi up --replace ${patternFor(gpu.rentalUrn)}\`.`;
+    throw connection.client.hasIdentity(gpu.seenBy)
+      ? rental
+      : new UnexplainedAbsence({ ...rental.failure, advice });
+  }
   if (rental instanceof PendraError) {
-    if (isTransient(rental)) run.outageUntil = run.clock.now() + MINUTE;
-    run.warnOnce(
-      urn,
+    if (isTransient(rental)) connection.outageUntil = clock.now() + MINUTE;
+    log.warnOnce(
+      gpu.rentalUrn,
       `Only inputs were compared, so a stopped GPU would go unnoticed. ${rental.message}`,
       "drift",
     );
-    return {};
   }
-  const expiry = rental && hasExpiry(gpu) ? await checkExpiry(connection, rental, gpu) : undefined;
-  const isExpired = expiry?.isExpired;
-
-  if (!rental || hasEnded(rental)) {
-    const ended = `Rental ${id} ${rental ? describeEnd(rental) : "is no longer known to Pendra"}.`;
-    if (!isKept(rental, gpu.whenStopped) || (rental && !isExpired && (await wasNeverReady(run, id)))) {
-      report.warn(`${ended} It will be replaced. If it is protected, run \`pulumi refresh\` first.`);
-      return { action: "replace" };
-    }
-    const say = isExpired ? report.info : report.warn;
-    if (!isReplaced) say(`${ended} whenStopped keeps it; change generation to rent another.`);
-    return { status: "stopped" };
-  }
-  if (isReplaced) return { rental };
-
-  if (expiry?.isExpired) {
-    const replaces = gpu.whenStopped === "replace" && !adoptId;
-    report.warn(`Rental ${id} has expired: ${expiry.why}. It will be ${replaces ? "replaced" : "stopped"}.`);
-    return replaces ? { rental, action: "replace" } : { rental, action: "expire", status: "stopped" };
-  }
-  if (expiry?.doubt)
-    report.warn(`Rental ${id} doesn't count as idle, since that can't be shown. ${expiry.doubt}`);
-  if (rental.status !== "running") return { rental };
-
-  const { isDead, isOffline, problem } = await assessHealth(connection, rental, gpu.models);
-  const trouble = `Rental ${id} is billing, and its worker ${problem}.`;
-  if (isDead && gpu.whenOffline === "replace" && !adoptId) {
-    report.warn(
-      `${trouble} It will be replaced. To keep it, or if it is protected, set whenOffline to "keep".`,
-    );
-    return { rental, action: "replace" };
-  }
-  if (isDead) {
-    report.warn(`${trouble} ${adoptId ? "Remove adoptId" : "Change generation"} to replace it.`);
-    return { rental, status: "offline" };
-  }
-  const policy = isOffline ? ` Only ${DEAD_AFTER_MS / MINUTE} minutes offline can replace it.` : "";
-  if (problem) report.warn(`${trouble}${policy}`);
-  // A short drop changes nothing, so that it can't fail a check for drift.
-  return { rental, status: isOffline ? undefined : "running" };
+  return rental;
 }

@@ -1,18 +1,19 @@
+import { traceOrders } from "../../actions/orders";
 import { locateInList } from "../../core/rental/locate";
-import { lookForOrder } from "../../core/renting/tracing";
 import { workerOf } from "../../core/serving/health";
 import { isDropped } from "../../rules/drift";
-import { type OpenOrder, unansweredOrder } from "../../state/entries";
-import { readRentalState, rentalOutputs, type RentalState } from "../../state/outputs";
-import { knownRentals } from "../stopping/lost-rentals";
+import { factsOf, readRentalState, rentalOutputs, type RentalState } from "../../state/outputs";
+import { type OpenOrder, unansweredOrder } from "../../state/snapshot";
+import type { Context } from "../context";
 import type { EntryRequest, EntryResult } from "../requests";
-import type { Run } from "../run";
-import { factsOf } from "./create";
+import { followHoldings } from "../stopping/lost-rentals";
+
+type Needs = Pick<Context, "connection" | "clock" | "state" | "views">;
 
 /** Undefined drops the entry from the state. */
-export async function read(run: Run, { id, outputs }: EntryRequest): Promise<EntryResult | undefined> {
+export async function read(run: Needs, { id, outputs }: EntryRequest): Promise<EntryResult | undefined> {
   const state = readRentalState(outputs);
-  const unanswered = unansweredOrder(state.rentalUrn, state);
+  const unanswered = unansweredOrder(state.rentalUrn, state, run.clock.now());
   if (unanswered) return readUnanswered(run, { id, outputs }, state, unanswered);
 
   const rental = await locateInList(run.connection, { ...state, id });
@@ -32,28 +33,23 @@ export async function read(run: Run, { id, outputs }: EntryRequest): Promise<Ent
 }
 
 async function readUnanswered(
-  run: Run,
+  run: Needs,
   entry: EntryResult,
   state: RentalState,
   order: OpenOrder,
 ): Promise<EntryResult | undefined> {
   const { connection } = run;
-  run.stack.findBy(state);
-  const known = await knownRentals(run);
-  const finding = await lookForOrder(connection, order, known);
-  if (finding.outcome === "found") {
-    const { rental } = finding;
-    if (isDropped(rental, "replace") || known.holds(rental.id)) return undefined;
-    const workerName = (await workerOf(connection, rental))?.workerName ?? undefined;
-    return {
-      id: rental.id,
-      outputs: rentalOutputs(
-        { ...state, ...factsOf(rental), workerName, unanswered: undefined },
-        entry.outputs,
-      ),
-    };
-  }
-  return finding.outcome === "nothing rented"
-    ? undefined
-    : { id: entry.id, outputs: rentalOutputs(state, entry.outputs) };
+  run.state.lookFor(state);
+  const [fate] = await traceOrders(connection, [order], await followHoldings(run));
+  if (fate?.outcome === "settled") return undefined;
+  if (fate?.outcome !== "lost") return { id: entry.id, outputs: rentalOutputs(state, entry.outputs) };
+  const { rental } = fate;
+  const workerName = (await workerOf(connection, rental))?.workerName ?? undefined;
+  return {
+    id: rental.id,
+    outputs: rentalOutputs(
+      { ...state, ...factsOf(rental), workerName, unanswered: undefined },
+      entry.outputs,
+    ),
+  };
 }

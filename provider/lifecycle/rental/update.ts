@@ -1,22 +1,27 @@
+import { checkExpiry } from "../../actions/expiry";
 import { peekPlacement } from "../../core/limits/audit";
 import { findBreach } from "../../core/limits/compliance";
 import { billingOf, RentalError } from "../../core/rental/failures";
-import { locate } from "../../core/rental/locate";
+import { locate, locateInList } from "../../core/rental/locate";
 import { needsStopping } from "../../core/rental/status";
-import { checkExpiry } from "../../actions/expiry";
-import type { Expiration } from "../../rules/stop";
+import { hasExpiry } from "../../core/terms";
+import type { Occasion } from "../../rules/stop";
+import { entryOf } from "../../rules/view";
 import { compareInputs, knownInputs, storedInputs } from "../../state/inputs";
 import { readRentalState, rentalOutputs } from "../../state/outputs";
 import { secretNames } from "../../state/secrets";
-import { mayWaitForProviders, settleOtherOrders } from "../stopping/lost-rentals";
+import type { Context } from "../context";
+import type { CurrentRental } from "../journal";
 import type { ChangeRequest, EntryResult } from "../requests";
-import type { CurrentRental, Run } from "../run";
-import { stopIfAllowed } from "../stopping/stop";
-import { describeForLog } from "../wait/waits";
+import { settleOtherOrders } from "../stopping/lost-rentals";
+import { describeRefusal } from "../stopping/refusals";
+import { stopIfAllowed, type Stopper } from "../stopping/stop";
 
-/** Records new settings, and stops a GPU that has expired. Nothing about a rental can be changed at Pendra, so new limits can only be checked. */
+type Needs = Stopper & Pick<Context, "clock" | "log">;
+
+/** Records new settings, and stops a GPU that has expired. Pendra can't change a rental, so new limits are only checked. */
 export async function update(
-  run: Run,
+  run: Needs,
   { urn, id, outputs, inputs: properties }: ChangeRequest,
 ): Promise<EntryResult> {
   const state = readRentalState(outputs);
@@ -28,7 +33,7 @@ export async function update(
     const breach = rental && needsStopping(rental) && (await findBreach(run.connection, rental, inputs));
     if (breach) {
       // The new limits weren't recorded, so no wait may stop the GPU for breaking them.
-      run.rentals.set(urn, { ...state, id, rentalUrn: urn });
+      run.journal.keeps({ ...state, id, rentalUrn: urn });
       throw new RentalError({
         problem: `The GPU breaks the new limits: ${breach}. It was left running.`,
         rentalId: id,
@@ -37,38 +42,44 @@ export async function update(
       });
     }
   }
-  const gpu = run.rentals.get(urn);
-  if (gpu?.drift?.action === "expire") await expire(run, gpu);
-  if (run.declarations.get(urn)?.isLast && (await mayWaitForProviders(run)))
-    await settleOtherOrders(run, run.reporter(urn));
+  const { gpu, rental, declaration = {} } = run.journal.pageOf(urn) ?? {};
+  // An `onError` hook makes the engine call again after a failure.
+  if (rental && (gpu?.phase === "expiring" || gpu?.phase === "failed")) await expire(run, rental);
+  if (declaration.isLast) await settleOtherOrders(run, run.log.at(urn));
 
-  const secrets = secretNames(run.declarations.get(urn) ?? {});
-  const stack = run.stack.name ?? state.stack;
+  const secrets = secretNames(declaration);
+  const stack = run.state.stack || state.stack;
   return {
     id,
     outputs: rentalOutputs({ ...state, ...storedInputs(inputs), rentalUrn: urn, stack, secrets }, properties),
   };
 }
 
-async function expire(run: Run, gpu: CurrentRental): Promise<void> {
-  const { connection } = run;
-  const report = run.reporter(gpu.rentalUrn);
-  const rental = gpu.drift?.rental;
-  const occasion = async (): Promise<Expiration> => ({
-    occasion: "expiry",
-    isExpired: rental !== undefined && (await checkExpiry(connection, rental, gpu)).isExpired,
-  });
+async function expire(run: Needs, gpu: CurrentRental): Promise<void> {
+  const { connection, journal, log, views } = run;
+  const { id, rentalUrn: urn } = gpu;
+  const report = log.at(urn);
+  const gather = async (): Promise<Occasion> => {
+    const [rental, view] = await Promise.all([locateInList(connection, gpu), views.read()]);
+    return {
+      kind: "expiry",
+      isExpired: !rental || (await checkExpiry(connection, rental, gpu, entryOf(view, gpu))).isExpired,
+    };
+  };
+  if (!hasExpiry(gpu)) return journal.expiryEnded(urn, "kept");
   const [placement, outcome] = await Promise.all([
-    peekPlacement(connection, gpu.id),
-    stopIfAllowed(run, { ...gpu, report, occasion }),
+    peekPlacement(connection, id),
+    stopIfAllowed(run, { ...gpu, report }, gather),
   ]);
   if (outcome.action === "stop") {
-    if (outcome.rental) report.info(`Stopped: ${describeForLog(run, gpu, outcome.rental, placement)}`);
-    return;
+    if (outcome.rental) report.info(log.record("Stopped", gpu, outcome.rental, placement));
+    return journal.expiryEnded(urn, "stopped");
   }
-  gpu.drift = {};
+  if (outcome.action === "keep" && (outcome.reason === "no state" || outcome.reason === "engine gone"))
+    throw new RentalError({ ...describeRefusal(outcome), rentalId: id, billing: "yes" });
   const isInUse = outcome.action === "keep" && outcome.reason === "not expired";
-  run.entries.record(gpu.rentalUrn, { expired: !isInUse, stoppedUnder: undefined });
-  const why = isInUse ? "it may be in use again" : "another entry holds it, or is about to";
-  report.warn(`Rental ${gpu.id} was left running, since ${why}.`);
+  journal.expiryEnded(urn, isInUse ? "kept" : "expired");
+  report.warn(
+    `Rental ${id} was left running, since ${isInUse ? "it may be in use again" : "another entry holds it, or is about to"}.`,
+  );
 }

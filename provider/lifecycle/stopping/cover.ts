@@ -1,157 +1,184 @@
-import { parseTime, SECOND } from "../../base/clock";
+import { checkExpiry } from "../../actions/expiry";
+import { findNotServing, look, type LookTarget } from "../../actions/observe";
+import { SECOND } from "../../base/clock";
 import { attempt, optional, PendraError } from "../../base/errors";
-import { locate, type RentalRef } from "../../core/rental/locate";
+import { locate } from "../../core/rental/locate";
 import { hasEnded } from "../../core/rental/status";
-import { checkExpiry, type Expiry, hasExpiry } from "../../actions/expiry";
-import { servesNow } from "../../core/serving/health";
-import type { Deletion, SuccessorState } from "../../rules/stop";
+import { isDown } from "../../core/serving/condition";
+import { hasExpiry } from "../../core/terms";
+import { coverOf, membersInService, type OldEntry } from "../../rules/cover";
+import { otherHolder } from "../../rules/holders";
+import type { Conditions } from "../../rules/rollout";
+import type { Deletion, Gap } from "../../rules/stop";
+import { type DeclaredGpu, entryOf, type View } from "../../rules/view";
 import type { RentalEntry } from "../../state/entries";
-import type { RentalState } from "../../state/outputs";
-import { type Gpu, holdingOf } from "../journal";
-import type { Run } from "../run";
+import type { Context } from "../context";
+import type { Waits } from "../wait/waits";
 
-type OldEntry = RentalRef & Pick<RentalState, "token" | "unanswered">;
+type Needs = Pick<Context, "connection" | "signal" | "clock" | "journal" | "channel" | "views"> & {
+  waits: Waits;
+};
 
-/** Many deletes can ask about one successor. */
-const LOOK_FRESH_FOR_MS = SECOND;
-const MOST_ROUNDS = 20;
+/** A GPU of a cover, with the id of its rental. */
+type Covering = Pick<Gap, "urn" | "role"> & { id: string; gpu?: DeclaredGpu };
 
-/** Finds out what takes over from a GPU whose entry is going, and whether that serves. */
-export class Successors {
-  private readonly looks = new Map<string, { answeredAt: number; serves: Promise<boolean> }>();
+/** Looks that were made side by side count as one if they ended this close together. */
+const AT_ONCE_MS = 2 * SECOND;
+const MOST_ROUNDS = 5;
 
-  constructor(private readonly run: Run) {}
+/** Gathers the evidence for a delete. `coverOf` says which GPUs must be serving, and this finds out whether they are. */
+export class Covers {
+  constructor(private readonly run: Needs) {}
 
-  /** The GPU that has the entry's name in the program now. A URN that the entry stored may be another's by now. */
-  async find(token: string): Promise<Gpu | undefined> {
-    const { entries, stack } = this.run;
-    const gpus = entries.all();
-    const compared = gpus.find(({ previous }) => previous?.token === token);
-    if (compared || gpus.length === 0) return compared;
-    // An alias renames only the newest of the entries that share a URN, so an older one is followed through that.
-    const { rentals } = await stack.atStart();
-    const urnAtStart = rentals.find(({ state }) => state.token === token)?.urn;
-    const siblings = rentals.filter(({ urn }) => urn === urnAtStart).map(({ state }) => state.token);
-    const renamed = entries.all().find(({ previous }) => previous && siblings.includes(previous.token));
-    if (renamed) return renamed;
-    // `--replace` skips the diff, and an entry that an earlier run replaced gets none.
-    const stored = (await stack.currentRentals()).find(({ state }) => state.token === token);
-    return entries.all().find(({ urn }) => urn === stored?.urn);
+  /** `going` is the entry that asks, and then any others that hold the same rental and are going too. */
+  async deletionOf(...going: [OldEntry, ...OldEntry[]]): Promise<Deletion> {
+    const [old] = going;
+    const view = await this.run.views.read();
+    const covers = going.map((each) => coverOf(view, each));
+    const deletion = { kind: "delete" as const, mayBeServing: true, gaps: [] };
+    if (covers.every(({ isWaived }) => isWaived) || otherHolder(view, old.id, [old.token]) === "staying")
+      return { ...deletion, isWaived: true };
+
+    // With no entry to go by, any GPU that wasn't rented may have this one's name.
+    const successors = covers.flatMap(({ successor, successors }) =>
+      successors.map((gpu) => ({
+        gpu,
+        role: successor || !entryOf(view, old) ? ("successor" as const) : ("possible successor" as const),
+      })),
+    );
+    const notRented = successors.flatMap(({ gpu, role }): Gap[] =>
+      gpu.current ? [] : [{ urn: gpu.urn, role, condition: "not rented" }],
+    );
+    if (old.unanswered || view.stopped.has(old.id))
+      return { ...deletion, mayBeServing: false, gaps: notRented };
+
+    const hasFailed = view.gpus.some(({ phase }) => phase === "failed" || phase === "unanswered");
+    const mayBeUndeclared = hasFailed && covers.some(({ successor }) => !successor);
+    const gaps = notRented.length > 0 ? notRented : await this.findGaps(view, old, successors);
+    const mayBeServing = !((gaps.length > 0 || mayBeUndeclared) && (await this.hasEnded(old)));
+    return { ...deletion, mayBeServing, mayBeUndeclared, gaps };
   }
 
-  async evidenceFor(old: OldEntry): Promise<Deletion> {
-    const { run } = this;
-    const successor = await this.find(old.token);
-    const stored = await run.stack.rentals();
-    const gpus = run.entries.all();
-    const own = stored.find(({ state }) => state.token === old.token);
-    const facts = {
-      occasion: "delete" as const,
-      runHasFailed: gpus.some(({ failed }) => failed),
-      newGpus: [],
-    };
+  /** For a GPU whose place a rollout needs. Two live GPUs of one member cover each other. */
+  async roomFrom(entry: RentalEntry, coveredBy: RentalEntry | undefined): Promise<Deletion> {
+    const { connection, signal, views } = this.run;
+    const isDownNow = async (): Promise<boolean> =>
+      isDown((await findNotServing(connection, [entry], signal)).get(entry.id) ?? "serving");
+    const sibling = { urn: entry.urn, role: "successor" as const };
+    const gaps = coveredBy
+      ? await this.lookAt([{ ...sibling, id: coveredBy.id }, ...fleetCover(await views.read(), entry)])
+      : [{ ...sibling, condition: "not rented" as const }];
+    // The look at a GPU that falters takes a minute, so the cover's answer is the one that comes first.
+    return gaps.length > 0 && (await isDownNow())
+      ? { kind: "delete", mayBeServing: false, gaps: [] }
+      : { kind: "delete", mayBeServing: true, gaps };
+  }
 
-    // The engine deletes an entry that it has already replaced at the end of the run, never ahead of a create.
-    const goesFirst = (gpu: Gpu | undefined): boolean =>
-      Boolean(gpu?.deleteBeforeReplace && gpu.planned && !gpu.failed && !own?.resource.delete);
-    if (
-      goesFirst(successor) ||
-      gpus.some((gpu) => own?.resource.replaceWith?.includes(gpu.urn) && goesFirst(gpu))
-    ) {
-      return { ...facts, mayBeServing: true, deleteBeforeReplace: true };
+  /** Undefined unless these are this provider's rentals. */
+  async lookForPeer(ids: string[]): Promise<Conditions | undefined> {
+    const { journal, connection, signal } = this.run;
+    return (
+      journal.rentalWithId(ids[0]) &&
+      findNotServing(
+        connection,
+        ids.map((id) => ({ id })),
+        signal,
+      )
+    );
+  }
+
+  private async findGaps(
+    view: View,
+    old: OldEntry,
+    successors: { gpu: DeclaredGpu; role: Gap["role"] }[],
+  ): Promise<Gap[]> {
+    const cover: Covering[] = [];
+    for (const { gpu, role } of successors) {
+      const readiness = await this.awaitReady(view, old, gpu, role);
+      if (readiness === "ready") cover.push({ urn: gpu.urn, role, id: gpu.current?.id ?? "", gpu });
+      else if (readiness !== "expired") return [{ urn: gpu.urn, role, condition: readiness }];
+    }
+    // Those waits may have been long, and other members may have become ready meanwhile.
+    const members = fleetCover(await this.run.views.read(), entryOf(view, old));
+    const gaps = await this.lookAt([
+      ...cover,
+      ...members.filter(({ urn }) => !cover.some((other) => other.urn === urn)),
+    ]);
+    if (gaps.length === 0 || gaps.some(({ role }) => role !== "member")) return gaps;
+    // A GPU that is itself offline is no use to the rest of its fleet.
+    return (await look(this.run.connection, [old])).get(old.id) === "offline" ? [] : gaps;
+  }
+
+  /** Waits for a successor that hasn't been ready yet. With "expired", it is past its expiry and so is the old GPU. */
+  private async awaitReady(
+    view: View,
+    old: OldEntry,
+    gpu: DeclaredGpu,
+    role: Gap["role"],
+  ): Promise<Gap["condition"] | "ready" | "expired"> {
+    const { connection, journal, waits } = this.run;
+    const rental = journal.pageOf(gpu.urn)?.rental;
+    if (gpu.phase === "stopped" || gpu.phase === "expiring") {
+      // It may never have served, so its expiry counts only if the old GPU is past that too.
+      const expiry = rental ?? gpu.expiry ?? {};
+      const live = hasExpiry(expiry) && (await optional(locate(connection, old)));
+      return live && (await checkExpiry(connection, live, expiry, entryOf(view, old))).isExpired
+        ? "expired"
+        : "ended";
+    }
+    if (!rental) return gpu.phase === "waiting" || gpu.phase === "failed" ? "unknown" : "ready";
+    if (gpu.fleet?.maxSurge && role === "successor" && !journal.waitOf(gpu.urn)) return "wait left out";
+    const wasReady = view.entries.some(({ id, wasReady }) => id === rental.id && wasReady);
+    if (wasReady && !waits.has(rental.id)) return "ready";
+    if (!((await attempt(waits.join(rental))) instanceof PendraError)) return "ready";
+    const condition = (await look(connection, [rental])).get(rental.id) ?? "unknown";
+    return isDown(condition) ? condition : "unknown";
+  }
+
+  /** Another provider's key may be another organisation's, so each GPU is looked at with its own. */
+  private async lookAt(cover: Covering[]): Promise<Gap[]> {
+    if (cover.length === 0) return [];
+    const { connection, channel, journal, clock, signal } = this.run;
+    const byProvider = new Map<string, LookTarget[]>();
+    for (const { id, urn, role, gpu } of cover) {
+      const isOurs = !gpu || journal.pageOf(urn) || connection.client.hasIdentity(gpu.declaredBy);
+      const key = isOurs ? "" : JSON.stringify(gpu.declaredBy);
+      if (!byProvider.has(key)) byProvider.set(key, []);
+      byProvider.get(key)?.push({ id, trustedInList: role === "member" });
     }
 
-    const candidates = successor ? [successor] : await this.mayBeRenamedTo(old);
-    const states = await this.statesOf(candidates, old);
-    const needsLook = facts.runHasFailed || states.some((state) => state !== "serving");
-    const mayBeServing = !old.unanswered && !(needsLook && (await this.hasEnded(old)));
-    // With the state unreadable, a GPU that wasn't rented may have this entry's name.
-    const assumed = !own && states.includes("not rented") ? "not rented" : undefined;
-    return {
-      ...facts,
-      mayBeServing,
-      deleteBeforeReplace: false,
-      successor: successor ? states[0] : assumed,
-      newGpus: states,
-    };
-  }
-
-  /** The GPUs that may be the old one under a new name with no alias. */
-  private async mayBeRenamedTo(old: OldEntry): Promise<Gpu[]> {
-    const { entries, stack, rentals } = this.run;
-    if (entries.all().length === 0) return [];
-    const atStart = (await stack.atStart()).rentals;
-    // Its wait is deleted first, so an entry with none may be one that an earlier run refused to delete.
-    const isRetry = atStart.some(({ state, hasWait }) => state.token === old.token && !hasWait);
-    const isCandidate = ({ state, wasReady }: RentalEntry, gpu: Gpu): boolean =>
-      !wasReady ||
-      (isRetry &&
-        rentals.get(gpu.urn)?.drift?.status !== "stopped" &&
-        (state.adopted === true || !(parseTime(state.createdAt) < parseTime(old.createdAt))));
-    return entries
-      .all()
-      .filter(
-        (gpu) =>
-          gpu.planned ??
-          gpu.created ??
-          gpu.wait ??
-          atStart.some((entry) => entry.id === gpu.previous?.id && isCandidate(entry, gpu)),
-      );
-  }
-
-  /** If one of several took long to answer, the others' answers are old by now, and all are asked again. */
-  private async statesOf(gpus: Gpu[], old: OldEntry): Promise<SuccessorState[]> {
-    const { clock } = this.run;
     for (let rounds = 1; ; rounds++) {
-      const began = clock.now();
-      const states = await Promise.all(gpus.map((gpu) => this.stateOf(gpu, old)));
-      const isFresh = gpus.length === 1 || clock.now() - began <= 2 * LOOK_FRESH_FOR_MS;
-      if (isFresh || rounds === MOST_ROUNDS || states.some((state) => state.startsWith("not"))) return states;
+      const answeredAt: number[] = [];
+      const ask = ([key, targets]: [string, LookTarget[]]): Promise<Conditions> =>
+        (key
+          ? channel.findNotServing(
+              targets.map(({ id }) => id),
+              signal,
+            )
+          : findNotServing(connection, targets, signal)
+        ).finally(() => answeredAt.push(clock.now()));
+      const failing = new Map((await Promise.all([...byProvider].map(ask))).flatMap((found) => [...found]));
+      const isAtOnce = clock.now() - Math.min(...answeredAt) <= AT_ONCE_MS;
+      if (failing.size === 0 && !isAtOnce && rounds < MOST_ROUNDS) continue;
+      return cover.flatMap(({ id, urn, role }) =>
+        failing.has(id) || (failing.size === 0 && !isAtOnce)
+          ? [{ urn, role, condition: failing.get(id) ?? "unknown" }]
+          : [],
+      );
     }
-  }
-
-  private async stateOf(gpu: Gpu, old: OldEntry): Promise<SuccessorState> {
-    const { run } = this;
-    const holding = gpu.planned ? undefined : holdingOf(gpu);
-    if (!holding) return "not rented";
-
-    const local = run.rentals.get(gpu.urn);
-    if (gpu.stoppedUnder)
-      return (await this.wouldExpire(old, local ?? gpu.stoppedUnder)) ? "expired" : "not serving";
-    if (!local && !run.connection.client.hasIdentity(holding.seenBy)) {
-      // Another provider's key may be another organisation's, so only that provider can look.
-      const hasServed = gpu.wait === "passed" || (!gpu.created && !gpu.wait);
-      const serves = hasServed && (await this.look(holding.id, () => run.peerLooks.servesNow(holding.id)));
-      return serves ? "serving" : "not serving";
-    }
-    const wasReady = (await run.stack.rentals()).some(({ id, wasReady }) => id === holding.id && wasReady);
-    const needsWait = local && (run.waits.has(local.id) || !wasReady);
-    if (needsWait && (await attempt(run.waits.join(local))) instanceof PendraError) return "not serving";
-    const serves = await this.look(holding.id, () => servesNow(run.connection, holding.id, run.signal));
-    return serves ? "serving" : "not serving";
-  }
-
-  private look(id: string, ask: () => Promise<boolean>): Promise<boolean> {
-    const { clock } = this.run;
-    const last = this.looks.get(id);
-    if (last && clock.now() - last.answeredAt < LOOK_FRESH_FOR_MS) return last.serves;
-    const look = {
-      answeredAt: Infinity,
-      serves: ask().finally(() => (look.answeredAt = clock.now())),
-    };
-    this.looks.set(id, look);
-    return look.serves;
-  }
-
-  /** A successor that is past its expiry may never have served, so the old GPU must be past that expiry too. */
-  private async wouldExpire(old: OldEntry, expiry: Expiry): Promise<boolean> {
-    const { connection } = this.run;
-    const rental = hasExpiry(expiry) && (await optional(locate(connection, old)));
-    return Boolean(rental && (await checkExpiry(connection, rental, expiry)).isExpired);
   }
 
   private async hasEnded(old: OldEntry): Promise<boolean> {
     const rental = await attempt(locate(this.run.connection, old));
     return !rental || (!(rental instanceof PendraError) && hasEnded(rental));
   }
+}
+
+function fleetCover(view: View, entry: RentalEntry | undefined): Covering[] {
+  return membersInService(view, entry?.resource.parent).map((gpu) => ({
+    urn: gpu.urn,
+    role: "member",
+    id: gpu.current?.id ?? "",
+    gpu,
+  }));
 }

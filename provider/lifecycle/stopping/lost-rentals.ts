@@ -1,186 +1,154 @@
 import { isDeepStrictEqual } from "node:util";
+import { isWanted, traceOrders } from "../../actions/orders";
 import type { Rental } from "../../api/schemas/compute";
 import { SECOND } from "../../base/clock";
 import type { Reporter } from "../../base/reporter";
 import { isSameEntry, parseUrn } from "../../component/names";
+import type { Connection } from "../../core/connection";
 import { billingOf, RentalError } from "../../core/rental/failures";
-import { hasEnded, isStopped } from "../../core/rental/status";
-import { findMismatch } from "../../core/renting/adoption";
-import { describeDoubt, type Finding, type KnownRentals, traceOrder } from "../../core/renting/tracing";
-import { DEFAULT_DRAIN_SECONDS } from "../../core/stopping/drain";
-import type { Terms } from "../../core/terms";
-import { engineGone } from "../../engine/shutdown";
-import { knownFrom, type OpenOrder, unansweredOrder } from "../../state/entries";
-import { type Holding, holdingOf } from "../journal";
-import type { Run } from "../run";
-import { stopIfAllowed } from "./stop";
+import { describeDoubt, type KnownRentals } from "../../core/renting/tracing";
+import { knownRentals } from "../../rules/holders";
+import { describeLeftBehind, type Fate } from "../../rules/orders";
+import { type DeclaredGpu, hasProgram, type View } from "../../rules/view";
+import type { Inputs } from "../../state/inputs";
+import type { OpenOrder } from "../../state/snapshot";
+import type { Context } from "../context";
+import type { Log } from "../log";
+import { describeRefusal } from "./refusals";
+import { stopIfAllowed, type Stopper } from "./stop";
 
-// A rental is lost when a run ordered it and recorded no id: the run was killed, or its POST got no answer.
+// A rental is lost when a run ordered it and recorded no id: the run was killed, or its POST got no answer. A create
+// settles its own resource's orders, and may take the rental back. Only at the program's last GPU is it known which
+// resources won't be created, so that one's create or update settles the rest. With no program, a delete does.
+
+type Needs = Stopper & Pick<Context, "clock" | "log">;
+type Lost = Extract<Fate, { rental: Rental }>;
 
 /** How long another provider of the stack gets to start, and show that it will settle an order itself. */
 const OTHER_PROVIDER_STARTS_MS = 15 * SECOND;
 
-export interface TakenBack {
-  rental: Rental;
-  claim: string;
-}
-
-/** The orders of earlier runs that may each have a rental which no entry holds. */
-async function openOrders(run: Run): Promise<OpenOrder[]> {
-  const { orders } = await run.stack.atStart();
-  return orders.filter(({ isSpent }) => !isSpent);
-}
-
-/** Those, and the unanswered POSTs that have entries of their own. */
-async function earlierOrders(run: Run): Promise<OpenOrder[]> {
-  const { rentals } = await run.stack.atStart();
-  return [
-    ...rentals.flatMap(({ urn, state }) => unansweredOrder(urn, state) ?? []),
-    ...(await openOrders(run)),
-  ];
-}
-
-/**
- * Settles what earlier runs ordered for a resource that is about to be created. A rental that fits `terms` is
- * returned, and any other is stopped. While one is in doubt this throws, so that no second GPU is rented.
- */
-export async function settleOwnOrders(run: Run, urn: string, terms?: Terms): Promise<TakenBack | undefined> {
-  const report = run.reporter(urn);
-  const earlier = [run.unanswered.get(urn), ...(await earlierOrders(run))].filter(
-    (order) => order !== undefined,
-  );
-  const own = earlier.filter(
-    (order, index) =>
-      isSameEntry(order.urn, urn) && earlier.findIndex(({ claim }) => claim === order.claim) === index,
+/** Returns a lost rental that fits the inputs, and stops any other. A doubt is thrown, so that no second GPU is rented. */
+export async function settleOwnOrders(run: Needs, urn: string, inputs: Inputs): Promise<Lost | undefined> {
+  const report = run.log.at(urn);
+  // The engine shows an unanswered request's entry under its new name, and even with the state unreadable.
+  const shown = run.journal.pageOf(urn)?.order;
+  const stored = (await run.views.read()).orders.filter(
+    (order) => isSameEntry(order.urn, urn) && order.claim !== shown?.claim,
   );
 
-  let taken: TakenBack | undefined;
-  for (const { order, rental } of await findLost(run, own, report, terms !== undefined)) {
-    const canServe =
-      terms && !taken && !hasEnded(rental) && !(await findMismatch(run.connection, rental, terms));
-    if (canServe) taken = { rental, claim: order.claim };
-    else await stopLost(run, order, rental, report);
+  let taken: Lost | undefined;
+  for (const lost of await findLost(run, shown ? [shown, ...stored] : stored, report, !inputs.adoptId)) {
+    if (!taken && (await isWanted(run.connection, lost.rental, inputs))) taken = lost;
+    else await stopLost(run, lost, report);
   }
   if (taken) report.info(`Rental ${taken.rental.id} was ordered by an earlier run, and has been taken back.`);
   return taken;
 }
 
-/** Stops every lost rental but this resource's own, so that none takes a rollout over its bound unseen. */
-export async function settleBeforeRolling(run: Run, urn: string): Promise<void> {
-  const others = (await earlierOrders(run)).filter(
-    (order) => !isSameEntry(order.urn, urn) && !mayBeAnotherProviders(run, order),
+/** Stops every other resource's lost rental, so that none takes a rollout over its bound unseen. */
+export async function settleBeforeRolling(run: Needs, urn: string): Promise<void> {
+  const { orders } = await run.views.read();
+  const others = orders.filter(
+    (order) => !isSameEntry(order.urn, urn) && !mayBeAnotherProviders(run.connection, order),
   );
-  await stopOrders(run, others, run.reporter(urn), false);
+  await stopOrders(run, others, run.log.at(urn), false);
 }
 
 /** Stops what earlier runs ordered for resources that this run isn't going to create. */
-export async function settleOtherOrders(run: Run, report: Reporter): Promise<void> {
-  const orders = await openOrders(run);
-  const willBeSettled = (order: OpenOrder): boolean =>
-    run.entries
-      .all()
-      .some(
-        (gpu) =>
-          (isSameEntry(gpu.urn, order.urn) && gpu.planned) ||
-          (mayBeAnotherProviders(run, order) && isDeepStrictEqual(gpu.declaredBy, order.seenBy)),
-      );
-  const others = (): OpenOrder[] => orders.filter((order) => !willBeSettled(order));
-  const until = run.clock.now() + (run.entries.all().length > 0 ? OTHER_PROVIDER_STARTS_MS : 0);
-  while (
-    others().some(({ sendersRentals }) => sendersRentals) &&
-    run.clock.now() < until &&
-    !run.signal.aborted
-  )
-    await run.clock.sleep(SECOND / 4);
-  await stopOrders(run, others(), report, false);
+export async function settleOtherOrders(run: Needs, report: Reporter): Promise<void> {
+  const { clock, connection, signal } = run;
+  let view = await run.views.read();
+  const until = clock.now() + (hasProgram(view) ? OTHER_PROVIDER_STARTS_MS : 0);
+  const mayBeTheirs = (order: OpenOrder): boolean => order.sameOrganisation !== undefined && !order.isSpent;
+  while (otherOrders(view, connection).some(mayBeTheirs) && clock.now() < until && !signal.aborted) {
+    await clock.sleep(SECOND / 4);
+    view = await run.views.read();
+  }
+  await stopOrders(run, otherOrders(view, connection), report, false);
 }
 
-/** Whether `settleOtherOrders` may wait for another provider. A diff mustn't, since it holds up every resource. */
-export async function mayWaitForProviders(run: Run): Promise<boolean> {
-  return (await openOrders(run)).some(({ sendersRentals }) => sendersRentals);
-}
-
-function mayBeAnotherProviders({ connection }: Run, { sendersRentals, seenBy }: OpenOrder): boolean {
-  return sendersRentals !== undefined && !connection.client.hasIdentity(seenBy);
+/** Whether `settleOtherOrders` has work to do, by one look. A diff can do no more, since it holds up every resource. */
+export async function hasOtherOrders(run: Pick<Needs, "connection" | "views" | "log">): Promise<boolean> {
+  const view = await run.views.read();
+  run.log.warnOnce("", view.stateProblem?.message, "state");
+  const fates = await traceOrders(run.connection, otherOrders(view, run.connection), () =>
+    knownRentals(view),
+  );
+  for (const fate of fates) nameLeftBehind(run.log, fate);
+  return fates.some(({ order, outcome }) => !order.isSpent && outcome !== "settled");
 }
 
 export async function stopOrders(
-  run: Run,
+  run: Needs,
   orders: OpenOrder[],
   report: Reporter,
   needsProof: boolean,
 ): Promise<void> {
-  for (const { order, rental } of await findLost(run, orders, report, needsProof))
-    await stopLost(run, order, rental, report);
+  for (const lost of await findLost(run, orders, report, needsProof)) await stopLost(run, lost, report);
 }
 
-export async function traceInRun(run: Run, order: OpenOrder, report: Reporter): Promise<Finding> {
-  return traceOrder(run.connection, order, await knownRentals(run), { report, signal: run.signal });
+/** What the stack holds, at each look of a search that may take as long as a boot. */
+export async function followHoldings({
+  state,
+  views,
+}: Pick<Needs, "state" | "views">): Promise<() => KnownRentals> {
+  const snapshot = await state.atStart();
+  return () => knownRentals(views.of(snapshot));
 }
 
-export async function knownRentals(run: Run): Promise<KnownRentals> {
-  const stored = knownFrom((await run.stack.atStart()).rentals);
-  const holdings = (id: string): Holding[] =>
-    run.entries
-      .all()
-      .flatMap((gpu) => holdingOf(gpu) ?? [])
-      .filter((holding) => holding.id === id);
-  return {
-    holds: (id) => stored.holds(id) || holdings(id).length > 0,
-    adopts: (id) =>
-      stored.adopts(id) ||
-      run.entries.otherHolder(id) === "adopting" ||
-      holdings(id).some(({ adopted }) => adopted),
-  };
+/** The pending creates that no create of this run will settle. An unanswered request's entry has a delete of its own. */
+function otherOrders({ orders, gpus }: View, connection: Connection): OpenOrder[] {
+  const settles = (order: OpenOrder, gpu: DeclaredGpu): boolean =>
+    (isSameEntry(gpu.urn, order.urn) && !gpu.current) ||
+    (mayBeAnotherProviders(connection, order) && isDeepStrictEqual(gpu.declaredBy, order.seenBy));
+  return orders.filter(
+    (order) => order.keptAs === "pending create" && !gpus.some((gpu) => settles(order, gpu)),
+  );
 }
 
-/**
- * The live rentals that these orders made and that no entry holds. A doubt is an error, except that a key which
- * can never have proof only gets a warning where nothing is about to be rented or forgotten.
- */
+function mayBeAnotherProviders({ client }: Connection, { sameOrganisation, seenBy }: OpenOrder): boolean {
+  return sameOrganisation !== undefined && !client.hasIdentity(seenBy);
+}
+
+/** A doubt is an error, except that a key which can never have proof only gets a warning where none is needed. */
 async function findLost(
-  run: Run,
+  run: Needs,
   orders: OpenOrder[],
   report: Reporter,
   needsProof: boolean,
-): Promise<{ order: OpenOrder; rental: Rental }[]> {
+): Promise<Lost[]> {
   if (orders.length === 0) return [];
-  const known = await knownRentals(run);
-  const traced = await Promise.all(
-    orders.map(async (order) => ({ order, finding: await traceInRun(run, order, report) })),
-  );
-  return traced.flatMap(({ order, finding }) => {
-    if (finding.outcome === "nothing rented") return [];
-    if (finding.outcome === "found") {
-      const { rental } = finding;
-      return isStopped(rental) || known.holds(rental.id) || known.adopts(rental.id)
-        ? []
-        : [{ order, rental }];
-    }
-    const { problem, advice } = describeDoubt(finding);
+  const fates = await traceOrders(run.connection, orders, await followHoldings(run), {
+    report,
+    signal: run.signal,
+  });
+  return fates.flatMap((fate) => {
+    nameLeftBehind(run.log, fate);
+    if (fate.outcome !== "in doubt" || fate.order.isSpent) return fate.outcome === "lost" ? [fate] : [];
+    const { order, doubt } = fate;
+    const { problem, advice } = describeDoubt(doubt);
     const error = new RentalError({
       problem: `An earlier run may have rented a GPU for "${parseUrn(order.urn).name}" without recording it. ${problem}`,
       billing: "unknown",
       advice,
     });
-    if (needsProof || !finding.lacksPermission || finding.candidates.length === 0) throw error;
-    run.warnOnce(order.urn, error.message);
+    if (needsProof || !doubt.lacksPermission || doubt.candidates.length === 0) throw error;
+    run.log.warnOnce(order.urn, error.message);
     return [];
   });
 }
 
-async function stopLost(run: Run, order: OpenOrder, rental: Rental, report: Reporter): Promise<void> {
-  const outcome = await stopIfAllowed(run, {
-    ...rental,
-    seenBy: run.connection.client.identity,
-    drainSeconds: DEFAULT_DRAIN_SECONDS,
-    report,
-    occasion: () => Promise.resolve({ occasion: "lost", carriesClaim: true, claimIsSpent: false }),
-  });
-  if (outcome.action === "stop") {
-    const { name } = parseUrn(order.urn);
-    report.info(`Stopped rental ${rental.id}, which an earlier run ordered for "${name}" and didn't record.`);
-  } else if (outcome.action === "keep" && outcome.reason === "engine gone") {
-    throw new RentalError({ problem: engineGone().message, rentalId: rental.id, billing: billingOf(rental) });
-  }
+function nameLeftBehind(log: Log, fate: Fate): void {
+  if (fate.outcome === "left behind") log.warnOnce("", describeLeftBehind(fate.order, fate.rental));
+}
+
+async function stopLost(run: Stopper, { order, rental }: Lost, report: Reporter): Promise<void> {
+  const request = { ...rental, seenBy: run.connection.client.identity, report };
+  const outcome = await stopIfAllowed(run, request, () => Promise.resolve({ kind: "lost" }));
+  if (outcome.action === "stop")
+    report.info(
+      `Stopped rental ${rental.id}, which an earlier run ordered for "${parseUrn(order.urn).name}" and didn't record.`,
+    );
+  else if (outcome.action === "keep" && outcome.reason !== "about to be adopted")
+    throw new RentalError({ ...describeRefusal(outcome), rentalId: rental.id, billing: billingOf(rental) });
 }

@@ -1,17 +1,21 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Rental } from "../../api/schemas/compute";
 import { PendraError } from "../../base/errors";
-import { parseUrn, rentalUrnOf } from "../../component/names";
+import { patternFor, rentalUrnOf } from "../../component/names";
+import type { Connection } from "../../core/connection";
 import { peekPlacement } from "../../core/limits/audit";
 import { RentalError } from "../../core/rental/failures";
 import { locate, locateInList } from "../../core/rental/locate";
 import { isStopped } from "../../core/rental/status";
-import { expiresAt } from "../../actions/expiry";
-import { assessHealth, workerOf } from "../../core/serving/health";
+import { conditionOf } from "../../core/serving/condition";
+import { workerOf } from "../../core/serving/health";
 import type { Ready } from "../../core/serving/wait";
 import { isDropped } from "../../rules/drift";
+import { expiresAt } from "../../rules/expiry";
+import { entryOf, hasProgram } from "../../rules/view";
 import { FORMAT, readinessOutputs, type ReadinessState, readReadinessState } from "../../state/outputs";
 import { secretNames } from "../../state/secrets";
+import type { CurrentRental, Journal } from "../journal";
 import type {
   ChangeRequest,
   CheckRequest,
@@ -21,18 +25,34 @@ import type {
   EntryRequest,
   EntryResult,
 } from "../requests";
-import type { CurrentRental, Run } from "../run";
+import type { Run } from "../run";
 
 // The entry that waits for a rental to serve, and holds the outputs. Its one real input is `rentalId`.
 
-export function check(run: Run, { urn, news }: CheckRequest): CheckResult {
-  if (run.entries.get(rentalUrnOf(urn))) run.entries.record(rentalUrnOf(urn), { waitIsDeclared: true });
+type Needs = Pick<Run, "connection" | "journal" | "log" | "state" | "views" | "waits">;
+
+export async function check(
+  run: Needs,
+  { urn, olds, news, declaration }: CheckRequest,
+): Promise<CheckResult> {
+  const { journal, views, log } = run;
+  const rentalUrn = rentalUrnOf(urn);
+  const { previous, current } = journal.pageOf(rentalUrn)?.gpu ?? {};
+  // Under `--replace` or a taint, the very first check is that of a new entry.
+  const isNew = Object.keys(olds).length === 0 && !journal.waitOf(rentalUrn);
+  journal.waitChecked(rentalUrn, declaration);
+  if (isNew && previous && previous.token === current?.token && entryOf(await views.read(), current)?.hasWait)
+    log
+      .at(urn)
+      .warn(
+        `This replaces only the wait, and keeps the GPU. For a new one, use --replace ${patternFor(rentalUrn)}.`,
+      );
   return { inputs: { ...news, ...FORMAT }, failures: [] };
 }
 
-export async function create(run: Run, { urn, inputs }: CreateRequest): Promise<EntryResult> {
-  const gpu = rentalOf(run, urn, inputs.rentalId);
-  if (!gpu && run.unanswered.has(rentalUrnOf(urn)))
+export async function create(run: Needs, { urn, inputs }: CreateRequest): Promise<EntryResult> {
+  const gpu = rentalOf(run.journal, urn, inputs.rentalId);
+  if (!gpu && run.journal.pageOf(rentalUrnOf(urn))?.gpu.phase === "unanswered")
     throw new RentalError({
       problem: "The request to rent this GPU got no answer.",
       billing: "unknown",
@@ -41,20 +61,21 @@ export async function create(run: Run, { urn, inputs }: CreateRequest): Promise<
   if (!gpu) {
     throw new PendraError(
       "This command leaves out the GPU's rental, whose settings the wait needs. " +
-        `To target both entries, use --target '**::${parseUrn(urn).name}'.`,
+        `To target both entries, use --target ${patternFor(urn)}.`,
     );
   }
   // A GPU that is kept as stopped, or has just expired, is past waiting for.
-  const isStoppedAlready = gpu.drift?.status === "stopped";
+  const isStoppedAlready = isKeptStopped(run.journal, gpu);
   const { rental, placement } = isStoppedAlready
-    ? await describeStopped(run, gpu)
+    ? await describeStopped(run.connection, gpu)
     : await run.waits.join(gpu, urn);
 
   const { identity } = run.connection.client;
   const state: ReadinessState = {
-    ...settingsOf(run, urn, gpu),
+    ...settingsOf(run.journal, urn, gpu),
     rentalUrn: gpu.rentalUrn,
     neverReady: isStoppedAlready || undefined,
+    readyAt: isStoppedAlready ? undefined : new Date(run.connection.client.serverNow()).toISOString(),
     status: rental.status,
     workerId: rental.workerId ?? undefined,
     workerName: gpu.workerName ?? (await workerOf(run.connection, rental))?.workerName ?? undefined,
@@ -75,22 +96,24 @@ export async function create(run: Run, { urn, inputs }: CreateRequest): Promise<
 }
 
 /** Another rental is another wait. Otherwise it changes in place, to follow the rental's settings and status. */
-export function diff(run: Run, request: ChangeRequest): DiffResult {
+export function diff({ journal }: Pick<Needs, "journal">, request: ChangeRequest): DiffResult {
   if (request.inputs.rentalId !== request.id) return { changes: true, replaces: ["rentalId"] };
   const state = readReadinessState(request.outputs);
-  const [before, after] = [state, updated(run, request, state)].map((each) =>
+  const [before, after] = [state, updated(journal, request, state)].map((each) =>
     readinessOutputs(each, request.id),
   );
   return { changes: !isDeepStrictEqual(before, after), replaces: [] };
 }
 
-export function update(run: Run, request: ChangeRequest): EntryResult {
-  const state = updated(run, request, readReadinessState(request.outputs));
+export function update({ journal }: Pick<Needs, "journal">, request: ChangeRequest): EntryResult {
+  const state = updated(journal, request, readReadinessState(request.outputs));
   return { id: request.id, outputs: readinessOutputs(state, request.id) };
 }
 
-export async function read(run: Run, { id, outputs }: EntryRequest): Promise<EntryResult | undefined> {
-  const { connection } = run;
+export async function read(
+  { connection }: Pick<Needs, "connection">,
+  { id, outputs }: EntryRequest,
+): Promise<EntryResult | undefined> {
   const state = readReadinessState(outputs);
   const rental = await locateInList(connection, { ...state, id });
   if (isDropped(rental, state.whenStopped)) return undefined;
@@ -99,7 +122,7 @@ export async function read(run: Run, { id, outputs }: EntryRequest): Promise<Ent
     outputs: readinessOutputs(
       {
         ...state,
-        status: await statusOf(run, rental),
+        status: await statusOf(connection, rental),
         workerId: rental?.workerId ?? state.workerId,
         workerName:
           state.workerName ?? (rental && (await workerOf(connection, rental)))?.workerName ?? undefined,
@@ -116,52 +139,61 @@ export async function read(run: Run, { id, outputs }: EntryRequest): Promise<Ent
  * Stops nothing: if it did, a `--replace` of this entry would kill the live GPU. A provider isn't told whether
  * the rental's delete will follow, so the first wait that is removed says what happens if it doesn't.
  */
-export function remove(run: Run, { urn, outputs }: EntryRequest): void {
-  const state = readReadinessState(outputs);
+export function remove(
+  { state, journal, log }: Pick<Needs, "state" | "journal" | "log">,
+  { urn, outputs }: EntryRequest,
+): void {
+  const { rentalUrn, status } = readReadinessState(outputs);
   // A destroy deletes every wait before any rental, and those deletes need the state.
-  run.stack.prefetch(urn ?? state.rentalUrn);
-  if (run.entries.all().length > 0 || state.status === "stopped" || !run.isFirst("wait removed")) return;
-  run
-    .reporter(urn ?? "")
+  state.prefetch(urn ?? rentalUrn);
+  if (hasProgram(journal.facts()) || status === "stopped" || !log.isFirst("wait removed")) return;
+  log
+    .at(urn ?? "")
     .info(
-      "The waits are deleted first, and the GPUs stop when their rentals are. " +
-        "If you use --target, name both entries: '**::<name>'.",
+      `The GPU bills on until its rental is deleted too. With --target, name both: ${patternFor(rentalUrn)}.`,
     );
 }
 
-async function describeStopped({ connection }: Run, gpu: CurrentRental): Promise<Ready> {
+async function describeStopped(connection: Connection, gpu: CurrentRental): Promise<Ready> {
   const [rental, placement] = await Promise.all([locate(connection, gpu), peekPlacement(connection, gpu.id)]);
   return { rental: { ...rental, id: gpu.id, status: "stopped" }, placement };
 }
 
-function rentalOf(run: Run, urn: string, id: unknown): CurrentRental | undefined {
-  const gpu = run.rentals.get(rentalUrnOf(urn));
-  return gpu?.id === id ? gpu : [...run.rentals.values()].find((gpu) => gpu.id === id);
+function rentalOf(journal: Journal, urn: string, id: unknown): CurrentRental | undefined {
+  const gpu = journal.pageOf(rentalUrnOf(urn))?.rental;
+  return gpu?.id === id ? gpu : journal.rentalWithId(id);
+}
+
+function isKeptStopped(journal: Journal, { rentalUrn }: CurrentRental): boolean {
+  const phase = journal.pageOf(rentalUrn)?.gpu.phase;
+  return phase === "stopped" || phase === "expiring";
 }
 
 /** `read` must agree with the rental's entry on `whenStopped`, or a refresh would drop only one of the two. */
 function settingsOf(
-  run: Run,
+  journal: Journal,
   urn: string,
   gpu: CurrentRental,
 ): Pick<ReadinessState, "whenStopped" | "secrets"> {
-  return { whenStopped: gpu.whenStopped, secrets: secretNames(run.declarations.get(urn) ?? {}, gpu.secrets) };
+  return {
+    whenStopped: gpu.whenStopped,
+    secrets: secretNames(journal.waitOf(rentalUrnOf(urn)) ?? {}, gpu.secrets),
+  };
 }
 
-function updated(run: Run, { urn, id }: ChangeRequest, state: ReadinessState): ReadinessState {
+function updated(journal: Journal, { urn, id }: ChangeRequest, state: ReadinessState): ReadinessState {
   // A refresh has declared nothing, and has just read the status itself.
-  const gpu = rentalOf(run, urn, id);
+  const gpu = rentalOf(journal, urn, id);
   if (!gpu) return state;
   return {
     ...state,
     expiresAt: expiresAt(state.startedAt, gpu),
-    ...settingsOf(run, urn, gpu),
-    status: gpu.drift?.status ?? state.status,
+    ...settingsOf(journal, urn, gpu),
+    status: isKeptStopped(journal, gpu) ? "stopped" : (gpu.status ?? state.status),
   };
 }
 
-async function statusOf({ connection }: Run, rental: Rental | undefined): Promise<string> {
+async function statusOf(connection: Connection, rental: Rental | undefined): Promise<string> {
   if (!rental || isStopped(rental)) return "stopped";
-  if (rental.status !== "running") return rental.status;
-  return (await assessHealth(connection, rental, [])).isOffline ? "offline" : "running";
+  return conditionOf(rental, await workerOf(connection, rental)) === "offline" ? "offline" : rental.status;
 }

@@ -6,14 +6,14 @@ import { billingOf, RentalError } from "../../core/rental/failures";
 import { hasStarted, howToStop, isStopped } from "../../core/rental/status";
 import type { NotReadyError } from "../../core/serving/wait";
 import type { FailedWait } from "../../rules/stop";
-import type { CurrentRental, Run } from "../run";
-import { stopIfAllowed } from "../stopping/stop";
+import type { CurrentRental } from "../journal";
+import { stopIfAllowed, type Stopper } from "../stopping/stop";
 
 const RENT_ANOTHER = 'Run `pulumi up` to rent another (with whenStopped "keep", change generation first).';
 
 /** Stops a rental whose wait has failed, unless it may be serving someone. Returns the error to report. */
 export async function rollBack(
-  run: Run,
+  run: Stopper,
   gpu: CurrentRental,
   failure: NotReadyError,
   { rentedByThisRun, report }: { rentedByThisRun: boolean; report: Reporter },
@@ -27,7 +27,7 @@ export async function rollBack(
     const rental = rentedByThisRun ? undefined : await look();
     const started = !rental || rental instanceof PendraError ? undefined : hasStarted(rental);
     return {
-      occasion: "failed wait",
+      kind: "failed wait",
       adopted,
       rentedByThisRun,
       hasStarted: started,
@@ -35,7 +35,7 @@ export async function rollBack(
     };
   };
 
-  const outcome = await attempt(stopIfAllowed(run, { ...gpu, drainSeconds: 0, report, occasion }));
+  const outcome = await attempt(stopIfAllowed(run, { ...gpu, drainSeconds: 0, report }, occasion));
   if (outcome instanceof PendraError) {
     const stop =
       outcome instanceof RentalError

@@ -1,12 +1,16 @@
-import type { Placement, Rental } from "../../api/schemas/compute";
+import type { Rental } from "../../api/schemas/compute";
 import { parseDuration } from "../../base/duration";
 import { attempt, PendraError } from "../../base/errors";
 import type { Reporter } from "../../base/reporter";
+import type { Declaration } from "../../component/declaration";
+import { rentalUrnOf } from "../../component/names";
 import { RentalError } from "../../core/rental/failures";
-import { describeRental } from "../../core/rental/summary";
+import { Poller } from "../../core/serving/poller";
 import { NotReadyError, type Ready, type WaitRequest, waitUntilReady } from "../../core/serving/wait";
+import type { Context } from "../context";
+import type { CurrentRental } from "../journal";
+import type { Stopper } from "../stopping/stop";
 import { rollBack } from "./rollback";
-import type { CurrentRental, Run } from "../run";
 
 interface Watched {
   request: WaitRequest;
@@ -19,23 +23,26 @@ interface Watched {
 /** The waits of one run. Each starts once, at the 202 or when resuming, and whoever needs it joins it. */
 export class Waits {
   private readonly watched = new Map<string, Watched>();
+  private poller?: Poller;
 
-  constructor(private readonly run: Run) {}
+  constructor(private readonly run: Stopper & Pick<Context, "log" | "queue">) {}
 
   /** Starts a wait in the background, so that a bad boot is stopped before the engine gets round to it. */
   start(gpu: CurrentRental, accepted?: Rental): Watched {
+    const { journal, log } = this.run;
     const report: Reporter = {
       progress: (text) => watched.row.progress((watched.lastProgress = text)),
       info: (text) => watched.row.info(text),
       warn: (text) => watched.row.warn(text),
     };
-    const request = { ...gpu, accepted, timeoutMs: this.timeoutOf(gpu.rentalUrn) };
+    const request = { ...gpu, accepted, timeoutMs: timeoutOf(journal.pageOf(gpu.rentalUrn)?.declaration) };
+    journal.waited(gpu.rentalUrn, "waiting");
     const watched: Watched = {
       request,
       ready: Promise.resolve().then(() => this.wait(gpu, request, report)),
-      row: this.run.reporter(gpu.rentalUrn),
+      row: log.at(gpu.rentalUrn),
     };
-    watched.ready.catch(() => undefined);
+    watched.ready.catch(() => journal.failed(gpu.rentalUrn));
     this.watched.set(gpu.id, watched);
     return watched;
   }
@@ -44,8 +51,9 @@ export class Waits {
   join(gpu: CurrentRental, urn?: string): Promise<Ready> {
     const watched = this.watched.get(gpu.id) ?? this.start(gpu);
     if (urn) {
-      watched.request.timeoutMs = this.timeoutOf(urn) ?? watched.request.timeoutMs;
-      watched.row = this.run.reporter(urn);
+      watched.request.timeoutMs =
+        timeoutOf(this.run.journal.waitOf(rentalUrnOf(urn))) ?? watched.request.timeoutMs;
+      watched.row = this.run.log.at(urn);
       if (watched.lastProgress) watched.row.progress(watched.lastProgress);
     }
     return watched.ready;
@@ -57,27 +65,24 @@ export class Waits {
 
   private async wait(gpu: CurrentRental, request: WaitRequest, report: Reporter): Promise<Ready> {
     const { run } = this;
-    const { connection, poller, signal } = run;
-    const record = (wait: "running" | "passed"): void => {
-      if (run.entries.get(gpu.rentalUrn)) run.entries.record(gpu.rentalUrn, { wait });
-    };
-    record("running");
+    const { connection, signal } = run;
+    const poller = (this.poller ??= new Poller(connection.client));
     const result = await attempt(waitUntilReady(request, { connection, poller, report, signal }));
     if (result instanceof NotReadyError) {
       // The engine may not hear of this for a long time, if it is busy with other waits.
-      run.stopRenting(`Another GPU failed. ${result.message}`);
+      run.queue.close(`Another GPU failed. ${result.message}`);
       throw await rollBack(run, gpu, result, { rentedByThisRun: request.accepted !== undefined, report });
     }
     if (result instanceof PendraError) throw interrupted(gpu.id, result);
-    record("passed");
-    report.info(`Ready: ${describeForLog(run, gpu, result.rental, result.placement)}`);
+    run.journal.waited(gpu.rentalUrn, "ready");
+    report.info(run.log.record("Ready", gpu, result.rental));
     return result;
   }
+}
 
-  private timeoutOf(urn: string): number | undefined {
-    // Zero is how Pulumi says "no timeout".
-    return parseDuration(this.run.declarations.get(urn)?.options?.createTimeout ?? "0") || undefined;
-  }
+function timeoutOf(declaration: Declaration | undefined): number | undefined {
+  // Zero is how Pulumi says "no timeout".
+  return parseDuration(declaration?.options?.createTimeout ?? "0") || undefined;
 }
 
 function interrupted(rentalId: string, reason: PendraError): RentalError {
@@ -87,15 +92,4 @@ function interrupted(rentalId: string, reason: PendraError): RentalError {
     billing: "unknown",
     advice: "It is in the stack's state: `pulumi up` goes on waiting for it, and `pulumi destroy` stops it.",
   });
-}
-
-/** The lasting record of a rental, with the entry's secrets made known to the run first. */
-export function describeForLog(
-  run: Run,
-  { secrets }: { secrets: string[] },
-  rental: Rental,
-  placement?: Placement,
-): string {
-  run.secrets.learn(secrets, rental, { placement });
-  return describeRental(rental, placement);
 }

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { findExpired, stopExpired } from "../../../provider/actions/reap";
-import { planRecovery } from "../../../provider/actions/recover";
 import { Client } from "../../../provider/api/client";
 import { readSettings } from "../../../provider/api/settings";
 import { attempt } from "../../../provider/base/errors";

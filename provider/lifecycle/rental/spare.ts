@@ -1,0 +1,24 @@
+import { findSpare, type Spare } from "../../actions/spares";
+import { possibleSpares } from "../../rules/spares";
+import type { RentalEntry } from "../../state/entries";
+import type { Inputs } from "../../state/inputs";
+import type { Context } from "../context";
+
+/** The GPU that this one can take in place of renting, if there is one. The one that its check chose comes first. */
+export async function spareFor(
+  { connection, journal, views }: Pick<Context, "connection" | "journal" | "views">,
+  urn: string,
+  inputs: Inputs,
+  accepts: (entry: RentalEntry) => boolean = () => true,
+): Promise<Spare | undefined> {
+  const view = await views.read();
+  const page = journal.pageOf(urn);
+  if (!page) return undefined;
+  const isChosen = ({ id }: RentalEntry): number => Number(id === page.gpu.spareId);
+  const entries = possibleSpares(view, page.gpu, inputs, page.declaration.options).filter(accepts);
+  return findSpare(
+    connection,
+    entries.sort((a, b) => isChosen(b) - isChosen(a)),
+    inputs,
+  );
+}

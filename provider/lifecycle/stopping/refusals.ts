@@ -1,0 +1,52 @@
+import { parseUrn, patternFor } from "../../component/names";
+import type { Failure } from "../../core/rental/failures";
+import { engineGone } from "../../engine/shutdown";
+import type { Gap, Refusal } from "../../rules/stop";
+
+const NEXT_UP = "The next `pulumi up` that succeeds stops it.";
+
+const ROLES: Record<Gap["role"], string> = {
+  successor: "its successor",
+  "possible successor": "which may be its successor",
+  member: "of the same fleet",
+};
+
+const CONDITIONS: Partial<Record<Gap["condition"], string>> = {
+  sick: "its worker isn't healthy",
+  degraded: "its worker lacks a model",
+  ended: "its rental has ended",
+  unknown: "or that can't be seen",
+};
+
+/** Why a GPU wasn't stopped, and the way on. */
+export function describeRefusal(refusal: Refusal): Pick<Failure, "problem" | "advice"> {
+  switch (refusal.reason) {
+    case "no cover":
+      return describeGap(refusal.gap);
+    case "no state":
+      return { problem: `The GPU wasn't stopped. ${refusal.problem.message}` };
+    case "about to be adopted":
+      return {
+        problem: "The GPU wasn't stopped, since an adoptId in this stack asks for it.",
+        advice: "Run `pulumi up` again without deleteBeforeReplace, or remove adoptId to rent afresh.",
+      };
+    case "run has failed":
+      return {
+        problem: "The GPU was kept, because a failure in this run may be why the program didn't declare it.",
+        advice: NEXT_UP,
+      };
+    default:
+      return { problem: `The GPU wasn't stopped. ${engineGone().message}` };
+  }
+}
+
+function describeGap({ urn, role, condition }: Gap): Pick<Failure, "problem" | "advice"> {
+  const because = `The old GPU was kept, because "${parseUrn(urn).name}", ${ROLES[role]},`;
+  if (condition === "not rented") return { problem: `${because} wasn't rented.`, advice: NEXT_UP };
+  if (condition === "wait left out")
+    return { problem: `${because} has its wait left out of this command.`, advice: NEXT_UP };
+  return {
+    problem: `${because} isn't serving (${CONDITIONS[condition] ?? `it is ${condition}`}).`,
+    advice: `Run \`pulumi up\` once that one serves, or replace it with \`pulumi up --replace ${patternFor(urn)}\`.`,
+  };
+}

@@ -1,0 +1,43 @@
+import type { Rental } from "../api/schemas/compute";
+import { parseTime } from "../base/clock";
+import type { Expiry } from "../core/terms";
+import { byRental, type RentalEntry } from "../state/entries";
+
+export type ExpiryCheck =
+  | { isExpired: true; why: string }
+  /** With a doubt, it may be idle, but that couldn't be shown. */
+  | { isExpired: false; doubt?: string };
+
+/** When `expireAfter` runs out, in ISO 8601. The time counts from when billing began. */
+export function expiresAt(startedAt: string | null | undefined, { expireAfter }: Expiry): string | undefined {
+  const time = parseTime(startedAt) + (expireAfter ?? NaN);
+  return Number.isNaN(time) ? undefined : new Date(time).toISOString().replace(".000", "");
+}
+
+/**
+ * When a rental expires if no request comes first, or NaN before it has started. It is idle from the latest of its
+ * start and these times, which are when it became ready and when it was last used.
+ */
+export function expiryTime(
+  rental: Rental,
+  { expireAfter = Infinity, expireWhenIdle = Infinity }: Expiry,
+  ...activeAt: number[]
+): number {
+  const startedAt = parseTime(rental.startedAt);
+  const idleSince = Math.max(startedAt, ...activeAt.filter((time) => !Number.isNaN(time)));
+  return Math.min(startedAt + expireAfter, idleSince + expireWhenIdle);
+}
+
+/** For each live rental's id, the entries whose expiries count. It has expired only when it has for all of them. */
+export function expiryHolders(entries: RentalEntry[]): Map<string, RentalEntry[]> {
+  const current = new Map(
+    entries.filter(({ resource }) => !resource.delete).map((entry) => [entry.urn, entry]),
+  );
+  // An entry that has been replaced is judged by its successor's expiry.
+  const judged = entries.map((entry) => {
+    const { state, resource } = current.get(entry.urn) ?? entry;
+    const expiry = { expireAfter: state.expireAfter, expireWhenIdle: state.expireWhenIdle };
+    return { ...entry, resource, state: { ...entry.state, ...expiry } };
+  });
+  return byRental(judged);
+}

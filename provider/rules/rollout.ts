@@ -1,0 +1,112 @@
+import { parseUrn } from "../component/names";
+import { type Condition, isDown } from "../core/serving/condition";
+import { isLeftToEngine, type RentalEntry } from "../state/entries";
+import { otherHolder } from "./holders";
+import { type DeclaredGpu, entryOf, fleetOf, type View } from "./view";
+
+// The engine would keep every old GPU until the end of the run. With `maxSurge` the provider stops each as soon as
+// its cover serves, and a member may rent only while the fleet has room. Each step is worked out afresh.
+//
+// Take a fleet of four with `maxSurge: 1`, where an earlier rollout halted because its new GPUs died. Member 0 has
+// only its new, dead GPU. Member 1 has its old GPU and a dead one, which takes up the room. Now a fix is deployed.
+// Member 0 finds no room and nothing under way, and its own GPU is down, so that is stopped first. Member 1 stops
+// its dead GPU, which makes room for its new one. Member 2 then waits until member 1's old GPU has stopped.
+
+export interface Member {
+  /** Undefined until the engine comes to it, or if the program has removed it. */
+  gpu?: DeclaredGpu;
+  /** The entries from earlier runs whose GPUs count against `maxSurge`, one for each rental. */
+  earlier: RentalEntry[];
+  /** How many GPUs it has, with one that this run has rented or is renting. */
+  count: number;
+}
+
+export type RolloutStep =
+  | { action: "rent" | "wait" }
+  /** The GPU is stopped if it is down, or if `coveredBy` and the rest of the fleet serve. */
+  | { action: "stop"; entry: RentalEntry; coveredBy?: RentalEntry }
+  | { action: "halt"; why: string };
+
+/** What Pendra shows of the GPUs that matter to a step, by id. Any other counts as serving. */
+export type Conditions = Map<string, Condition>;
+
+export function membersOf(view: View, fleetUrn: string, conditions: Conditions = new Map()): Member[] {
+  const { gpus, entries } = fleetOf(view, fleetUrn);
+  const urnsAtStart = new Map(gpus.map((gpu) => [entryOf(view, gpu.previous)?.urn ?? gpu.urn, gpu]));
+  const isLive = (id: string): boolean => !view.stopped.has(id) && conditions.get(id) !== "ended";
+  const byUrn = new Map<string, RentalEntry[]>([...urnsAtStart.keys()].map((urn) => [urn, []]));
+  for (const entry of entries) byUrn.set(entry.urn, [...(byUrn.get(entry.urn) ?? []), entry]);
+
+  return [...byUrn].map(([urn, own]) => {
+    const gpu = urnsAtStart.get(urn);
+    const tokens = [gpu?.current?.token, ...own.map(({ token }) => token)];
+    // A GPU that another resource holds or adopts leaves the fleet when this member lets go of it.
+    const counts = (entry: RentalEntry, index: number): boolean =>
+      isLive(entry.id) &&
+      !isLeftToEngine(entry) &&
+      own.findIndex(({ id }) => id === entry.id) === index &&
+      ((own.length === 1 && entry.id === gpu?.current?.id) || !otherHolder(view, entry.id, tokens));
+    const earlier = own.filter(counts);
+    const current = gpu?.current?.id;
+    const hasNew = current
+      ? isLive(current) && !earlier.some(({ id }) => id === current)
+      : gpu?.phase === "renting" || gpu?.phase === "unanswered";
+    return { gpu, earlier, count: earlier.length + Number(hasNew) };
+  });
+}
+
+export const surgeOf = (members: Member[]): number =>
+  members.reduce((sum, { count }) => sum + Math.max(count - 1, 0), 0);
+
+/** What the member with this URN does next towards renting its new GPU. `fits` tells whether a GPU has the program's inputs. */
+export function nextStep(
+  members: Member[],
+  urn: string,
+  conditions: Conditions,
+  fits: (entry: RentalEntry) => boolean,
+): RolloutStep {
+  const own = members.find(({ gpu }) => gpu?.urn === urn);
+  const others = members.filter((member) => member !== own);
+  const [old] = own?.earlier ?? [];
+  if (!own || !old) return { action: "rent" };
+  const isOwnDown = own.earlier.every(({ id }) => isDown(conditions.get(id) ?? "serving"));
+  const halt = others.map(({ gpu }) => gpu && whyHalted(gpu)).find(Boolean);
+  if (halt && !isOwnDown) return { action: "halt", why: halt };
+  if (own.count > 1) return stopSurplus(own, conditions, fits);
+  if (surgeOf(members) < (own.gpu?.fleet?.maxSurge ?? Infinity)) return { action: "rent" };
+
+  // A member that an earlier run left with two GPUs may have its turn only after this one.
+  const leftOver = others.find(({ gpu, count }) => !gpu && count > 1);
+  if (leftOver && !isOwnDown) return stopSurplus(leftOver, conditions, fits);
+  if (others.some(isUnderWay)) return { action: "wait" };
+  if (isOwnDown) return { action: "stop", entry: old };
+  return { action: "halt", why: "No replacement that is under way can make room under maxSurge." };
+}
+
+function whyHalted({ urn, phase, haltedBy }: DeclaredGpu): string | undefined {
+  return phase === "unanswered" ? `The request to rent "${parseUrn(urn).name}" got no answer.` : haltedBy;
+}
+
+function isUnderWay({ gpu, count }: Member): boolean {
+  if (!gpu || gpu.haltedBy) return false;
+  return (
+    gpu.phase === "renting" ||
+    gpu.phase === "waiting" ||
+    (count > 1 && (gpu.phase === "kept" || gpu.phase === "ready"))
+  );
+}
+
+/** Of a member's GPUs, it keeps one that serves; of those, one that could be a spare; and then one that has been ready. */
+function stopSurplus(
+  { earlier }: Member,
+  conditions: Conditions,
+  fits: (entry: RentalEntry) => boolean,
+): RolloutStep {
+  const worth = (entry: RentalEntry): number =>
+    4 * Number(!isDown(conditions.get(entry.id) ?? "serving")) +
+    2 * Number(fits(entry)) +
+    Number(entry.wasReady);
+  // The state lists a member's entries newest first, and the sort keeps that order among equals.
+  const ranked = earlier.toSorted((a, b) => worth(b) - worth(a));
+  return { action: "stop", entry: ranked.at(-1) as RentalEntry, coveredBy: ranked[0] };
+}

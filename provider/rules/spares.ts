@@ -1,0 +1,66 @@
+import { isDeepStrictEqual } from "node:util";
+import type { EntryOptions } from "../component/declaration";
+import { containsSecret } from "../component/values";
+import { isLeftToEngine, type RentalEntry } from "../state/entries";
+import { askedToReplace, compareInputs, type Inputs, storedInputs, withDefaults } from "../state/inputs";
+import { otherHolder } from "./holders";
+import { type DeclaredGpu, entriesOf, fleetOf, type RunFacts, type View } from "./view";
+
+// A spare is a GPU that this run would otherwise stop, and that a create can keep in place of renting. After a
+// rollout has failed and been reverted, it is the member's old GPU. When a fleet of three shrinks to one whose
+// GPU is sick, it is member 1's or member 2's.
+
+/** A member's place in its fleet, which its name ends in. */
+const indexOf = (urn: string): number => Number(/-(\d+)$/.exec(urn)?.[1]);
+
+/** The entries whose GPUs would be spares for this one, if they serve, fit its terms and haven't expired. */
+export function possibleSpares(
+  view: View,
+  gpu: DeclaredGpu,
+  inputs: Inputs,
+  options: EntryOptions = {},
+): RentalEntry[] {
+  const own = entriesOf(view, gpu);
+  // With the same inputs and the same trigger, it is being replaced because someone asked for a fresh GPU.
+  const isForced =
+    !gpu.current &&
+    !gpu.wasOutdated &&
+    own.some((entry) => !entry.resource.delete && hasTrigger(entry, options));
+  if (isForced || inputs.adoptId) return [];
+
+  const removed = fleetOf(view, gpu.fleet?.urn).entries.filter(
+    ({ urn }) => indexOf(urn) >= (gpu.fleet?.size ?? Infinity),
+  );
+  const going = [...own.filter(({ resource }) => resource.delete), ...removed];
+  const tokens = going.map(({ token }) => token);
+  const taken = view.gpus.filter(({ urn }) => urn !== gpu.urn).map(({ spareId }) => spareId);
+  return going.filter(
+    (entry) =>
+      !isLeftToEngine(entry) &&
+      hasInputs(entry, inputs, options) &&
+      !taken.includes(entry.id) &&
+      !otherHolder(view, entry.id, tokens),
+  );
+}
+
+/** Whether an entry would be kept under these inputs, as far as the state shows. A secret tier or model is held against the rental later. */
+export function hasInputs(entry: RentalEntry, inputs: Inputs, options: EntryOptions = {}): boolean {
+  const { id, state, resource } = entry;
+  const { tierId = inputs.tierId, rentedGpuModelId } = state;
+  const models = containsSecret(resource.outputs.models) ? inputs.models : (state.models ?? []);
+  const stored = storedInputs(withDefaults({ ...state, gpuModelId: undefined }));
+  const changes = compareInputs({ ...stored, id, tierId, models, rentedGpuModelId }, inputs);
+  const isSame = changes.replaces.length + askedToReplace(changes, options).length === 0;
+  return isSame && !containsSecret(resource.outputs.generation) && hasTrigger(entry, options);
+}
+
+function hasTrigger({ resource }: RentalEntry, { replacementTrigger }: EntryOptions): boolean {
+  return isDeepStrictEqual(resource.replacementTrigger ?? undefined, replacementTrigger ?? undefined);
+}
+
+/** A run can fail between taking a spare and deleting its old entry, and the fleet can then grow again. */
+export function sharesRental({ gpus }: RunFacts, { urn, fleet }: DeclaredGpu, id: string): boolean {
+  return gpus.some(
+    (other) => fleet && other.fleet?.urn === fleet.urn && other.urn !== urn && other.current?.id === id,
+  );
+}
