@@ -1,5 +1,6 @@
 import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { SIMULATOR_KEY } from "../../provider/testing";
 import { ROOT } from "../../scripts/engine/install";
@@ -88,16 +89,58 @@ test("health-and-spend", async () => {
   });
 });
 
-test("fleet-rollout tries a canary, then rolls, with at most 8 rented and at least 6 serving", async () => {
+/** The shell blocks of a page of the manual. */
+const commandsIn = (page) =>
+  [...readFileSync(join(ROOT, "docs", page), "utf8").matchAll(/^```sh\n([^]*?)^```/gm)].map(
+    ([, code]) => code,
+  );
+
+/** Asks for `client.model` again and again, and notes each model and status that it is answered with. */
+function startClient(simulator, model) {
+  const client = { model, answers: new Set() };
+  const headers = { authorization: `Bearer ${SIMULATOR_KEY}` };
+  const asking = (async () => {
+    for (; client.model; await sleep(20)) {
+      const { model } = client;
+      const body = JSON.stringify({ model, messages: [] });
+      const reply = await fetch(`${simulator.baseUrl}/chat/completions`, { method: "POST", headers, body });
+      await reply.text();
+      client.answers.add(`${model} ${reply.status}`);
+    }
+  })();
+  client.stop = () => ((client.model = undefined), asking);
+  return client;
+}
+
+test("a client gets no 404 while the rollout guide is followed, with at most 8 GPUs rented and 6 serving", async () => {
+  const [OLD, NEW] = ["qwen3.5:4b", "qwen3.6:27b"];
   const { stack, simulator } = await example("fleet-rollout", { speed: 600, rentIntervalSeconds: 0 });
-  await stack.passes("up");
+  stack.env.PULUMI_SKIP_CONFIRMATIONS = "true";
+  const [deploy, tryCanary, serveBoth, dropOld] = commandsIn("rollouts.md").map(
+    (commands) => () => stack.run("bash", "-ec", commands),
+  );
+  await deploy();
   const began = simulator.now();
-  await stack.passes("up", "--config", "canaries=1");
+  const client = startClient(simulator, OLD);
+
+  await tryCanary();
   stack.expectPosts(7);
-  await stack.passes("up", "--config", "canaries=0", "--config", "model=qwen3.6:27b");
-  expect(extremes(simulator.ledger(), began)).toEqual({ mostRented: 8, fewestServing: 6 });
-  expect(simulator.billing().map(({ models }) => models)).toEqual(Array(6).fill(["qwen3.6:27b"]));
+  const canary = simulator.ledger().at(-1);
+  const tester = startClient(simulator, NEW);
+  await tester.stop();
+  expect([...tester.answers]).toEqual([`${NEW} 200`]);
+  expect(simulator.usage.find(({ row }) => row.model === NEW).row.worker_id).toBe(canary.workerId);
+
+  await serveBoth();
   stack.expectPosts(12);
+  client.model = NEW;
+  await dropOld();
+  await client.stop();
+
+  expect([...client.answers]).toEqual([`${OLD} 200`, `${NEW} 200`]);
+  expect(extremes(simulator.ledger(), began)).toEqual({ mostRented: 8, fewestServing: 6 });
+  expect(simulator.billing().map(({ models }) => models)).toEqual(Array(6).fill([NEW]));
+  stack.expectPosts(18);
 });
 
 test("development-gpu ends after an idle hour, until a new session is asked for", async () => {
@@ -199,9 +242,7 @@ test.each([
   const { stack } = await newStack();
   await linkCommand(stack);
   await killInPost(stack.gpu());
-  const guide = readFileSync(join(ROOT, "docs/recovery.md"), "utf8");
-  const [, script] = [...guide.matchAll(/^```sh\n([^]*?)^```/gm)][index];
-  await stack.run("bash", "-ec", script);
+  await stack.run("bash", "-ec", commandsIn("recovery.md")[index]);
   stack.expectPosts(1);
   stack.expectBilling(billing);
 });

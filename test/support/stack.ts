@@ -168,3 +168,27 @@ export async function killInPost(stack, kill = (running) => running.killAll()) {
   await stack.unlock();
   return simulator.ledger().at(-1).id;
 }
+
+/** Kills every process of an `up` in its next POST, which rents nothing. That leaves a pending create. */
+export async function killBeforePostRents(stack) {
+  const { simulator } = stack;
+  const before = simulator.received(POST).length;
+  simulator.inject({ on: POST, breaks: "silence" });
+  const running = stack.begin("up");
+  await until(() => simulator.received(POST).length > before);
+  running.killAll();
+  await running.finished;
+  await stack.unlock();
+}
+
+/** A stack whose GPU has been replaced by an `up` that then failed, so that both still bill. */
+export async function stackWithPredecessor() {
+  const { stack, simulator } = await servingStack();
+  stack.program(
+    `new pendra.RentedGpu("gpu", { ...GPU, generation: 2 }).workerId.apply(() => void new Broken("broken"));`,
+  );
+  await stack.fails("up");
+  stack.gpu("generation: 2").expectBilling(2);
+  const [old, successor] = simulator.ledger();
+  return { stack, simulator, old, successor };
+}
