@@ -162,13 +162,13 @@ test("a rental that was taken back and then left the state on purpose is never t
   simulator.records[0].name = stack.outputs().workerName;
   await stack.run("pulumi", "state", "delete", "--yes", "--target-dependents", urnOf("gpu"));
 
-  await stack.passes("up");
+  expect(await stack.passes("up")).toMatch(new RegExp(`${id}, .* runs outside the state`));
   expect(stack.outputs().id).not.toBe(id);
   expect(await cli(stack, ["recover", "--yes"])).toMatchObject({
-    code: 0,
-    output: expect.stringContaining(`${id} runs outside the state`),
+    code: 1,
+    output: expect.stringMatching(`${id}, .* runs outside the state`),
   });
-  expect(stack.pendingCreates()).toEqual([]);
+  expect(stack.pendingCreates()).toHaveLength(1);
   await stack.passes("destroy");
   expect(stack.billingIds()).toEqual([id]);
 });

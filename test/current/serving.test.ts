@@ -20,7 +20,7 @@ test("a short drop or an outage of the worker list replaces nothing, and a dead 
   expect(stack.entry("gpu", READINESS).outputs.status).toBe("offline");
   await stack.gpu(`whenOffline: "keep"`).passes("up");
   expect(stack.billingIds()).toEqual([id]);
-  expect(await stack.gpu().passes("up")).toMatch(/offline since .* It will be replaced/);
+  expect(await stack.gpu().passes("up")).toMatch(/offline since .* replaces it/);
   expect(stack.outputs().status).toBe("running");
   expect(simulator.ledger().map(({ status }) => status)).toEqual(["stopped", "running"]);
 });

@@ -20,7 +20,9 @@ test("an old GPU is kept if its successor was ready and has died since", async (
 
   const { code, output } = await up.finished;
   expect(code).not.toBe(0);
-  expect(output).toContain(`its successor isn't serving. Rental ${first.id} is still billing.`);
+  expect(output).toContain(
+    `"fleet-0", its successor, isn't serving (its rental has ended). Rental ${first.id} is still billing.`,
+  );
   expect(stack.billingIds()).toEqual([first.id, second.id].sort());
   stack.expectBilling(2);
 });
@@ -117,7 +119,7 @@ test("a command that targets only one of the two entries says what is left to do
   expect(stack.outputs()).toMatchObject({ id: simulator.billing()[0].id, status: "running" });
 
   expect(await stack.passes("destroy", "--target", urnOf("gpu", READINESS))).toContain(
-    "name both entries: '**::<name>'",
+    "name both: '**pendra:**::gpu'",
   );
   stack.expectBilling(1);
 });
@@ -194,7 +196,7 @@ test("a GPU that is renamed with no alias is kept by every up while the new one 
   simulator.setWorkerStatus(simulator.ledger()[1].workerId, "offline");
   simulator.release();
   expect((await up.finished).code).not.toBe(0);
-  expect(await stack.fails("up")).toContain("may be its successor isn't serving");
+  expect(await stack.fails("up")).toContain("which may be its successor, isn't serving");
   expect(stack.billingIds()).toContain(id);
 
   simulator.setWorkerStatus(simulator.ledger()[1].workerId, "healthy");

@@ -4,7 +4,7 @@ import { newSimulator, READINESS, servingStack } from "../support/stack";
 test("after auto-stop, up rents exactly one, with or without a refresh", async () => {
   const { stack, simulator, id } = await servingStack();
   simulator.stop(id);
-  expect(await stack.passes("up")).toMatch(new RegExp(`Rental ${id} was stopped at 20.*It will be replaced`));
+  expect(await stack.passes("up")).toMatch(new RegExp(`Rental ${id} was stopped at 20.*replaces it`));
   stack.expectPosts(2);
   stack.expectBilling(1);
 

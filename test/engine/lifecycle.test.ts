@@ -20,9 +20,7 @@ test("preview, up, no false changes, replacement and destroy", async () => {
     },
   ]);
   const [first] = simulator.ledger();
-  expect(up).toContain(
-    `Ready: rental ${first.id}, worker ${first.workerId}, gpu_l4_24 in uk_region at £1.15 an hour`,
-  );
+  expect(up).toContain(`Ready: qwen3.5:4b on gpu_l4_24 in uk_region at £1.15 an hour (rental ${first.id}).`);
   expect(stack.outputs()).toMatchObject({
     id: first.id,
     workerId: first.workerId,
@@ -61,7 +59,9 @@ test("preview, up, no false changes, replacement and destroy", async () => {
   expect(successor.readyAt).toBeLessThanOrEqual(old.stoppedAt);
   stack.expectBilling(1);
 
-  expect(await stack.destroyAll()).toMatch(new RegExp(`Stopped: rental ${successor.id}.*£1.90.*uk-london`));
+  expect(await stack.destroyAll()).toMatch(
+    new RegExp(`Stopped: qwen3.5:4b on gpu_l40s_48.*uk-london.*${successor.id}`),
+  );
 });
 
 test("nothing that depends on a GPU starts before its models are ready", async () => {
