@@ -172,3 +172,46 @@ test('an expired GPU is replaced if whenStopped says "replace", and the same dur
   await pass(61 * MINUTE);
   expect((await newRun().diff(gpu, args)).replaces).toEqual(["status"]);
 });
+
+test("a model that refuses the probe's token limit is asked again with none", async () => {
+  const { pendra, provider } = virtualPendra();
+  pendra.inject({ on: CHAT, status: 400, body: { detail: "max_tokens is too small for a reasoning model" } });
+  expect((await provider.up({ probe: true })).ready.status).toBe("running");
+  expect(pendra.received(CHAT).map(({ body }) => body.max_tokens)).toEqual([64, undefined]);
+});
+
+test.each(["up", "create"])(
+  "after a long download and %s, idleness counts from when it was ready",
+  async (how) => {
+    const args = { expireWhenIdle: "30m" };
+    const { pendra, provider, newRun, pass, clock } = virtualPendra({ boot: { download: [[40 * 60, 100]] } });
+    const gpu = await provider[how](args);
+    if (how === "create") await pass(43 * MINUTE);
+    await pass(pendra.ledger()[0].readyAt + 29 * MINUTE - clock.now());
+    expect((await newRun().diff(gpu, args)).changes).toBe(false);
+    await pass(2 * MINUTE);
+    expect((await newRun().diff(gpu, args)).changes).toBe(true);
+  },
+);
+
+test("a GPU with a request in its queue isn't idle", async () => {
+  const args = { expireWhenIdle: "1h" };
+  const { pendra, gpu, newRun, pass } = await serving(args);
+  await pass(61 * MINUTE);
+  const workers = [{ worker_id: gpu.workerId, status: "healthy", queue_depth: 1 }];
+  pendra.inject({ on: WORKERS, times: Infinity, status: 200, body: { workers } });
+  expect((await newRun().diff(gpu, args)).changes).toBe(false);
+});
+
+test.each([
+  [59, 1],
+  [61, 0],
+])("dropping a model whose last request was %i minutes ago gives %i warnings", async (minutes, warnings) => {
+  const { pendra, gpu, provider, newRun, pass } = await serving();
+  const other = await provider.up({ resource: "other" });
+  pendra.logRequests(gpu.workerId);
+  await pass(minutes * MINUTE);
+  const later = newRun();
+  for (const each of [gpu, other]) await later.diff(each, { models: ["qwen3.6:27b"] });
+  expect(later.logs.warn).toEqual(Array(warnings).fill(expect.stringContaining("drops qwen3.5:4b")));
+});
