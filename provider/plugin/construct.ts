@@ -77,11 +77,8 @@ async function declare(
     lined.map(({ name, inputs, place }) => registerGpu(parent, name, inputs, place)),
   );
   if (gpus.some(({ outcome }) => outcome === "failed")) return undefined;
-  const uncreated = gpus.filter(({ outcome }) => declaration.isUpdate && outcome === "absent");
-  declarations.uncreatedWaits.set(
-    urn,
-    uncreated.map(({ waitUrn }) => waitUrn),
-  );
+  if (declaration.isUpdate && gpus.some(({ outcome }) => outcome === "absent"))
+    declarations.incomplete.add(urn);
 
   const outputs = withSecrets(
     type === FLEET_TYPE ? fleetOutputs(gpus) : { ...gpus[0]?.outputs },

@@ -294,15 +294,22 @@ test("--replace and state taint of a component's own URN get new GPUs, and destr
   stack.expectBilling(2);
 });
 
-test("--exclude of a member that doesn't exist yet leaves the fleet's dependant as it was, and says so", async () => {
+test("--exclude of a member that doesn't exist yet fails the fleet's dependant, and the next up mends all", async () => {
   const { stack } = await stackIn("YAML");
-  const program = (count) => ({ chat: fleet({ count }), app: client(ref("chat", "workerIds")) });
-  await stack.declare(program(0)).passes("up");
-  const output = await stack.declare(program(1)).passes("up", "--exclude", "**::chat-0");
-  expect(output).toContain("app can't be updated, since it depends on a GPU");
-  expect(stack.entry("app", client().type).inputs.input).toEqual([]);
-  await stack.passes("up");
-  expect(stack.entry("app", client().type).inputs.input).toEqual([expect.stringMatching(/^wrk-/)]);
+  const app = client(ref("chat", "workerIds"));
+  const stored = (name) => stack.entry(name, app.type).inputs.input;
+  await stack.declare({ chat: fleet({ count: 0 }), app }).passes("up");
+  const output = await stack
+    .declare({ chat: fleet({ count: 1 }), app })
+    .fails("up", "--exclude", "**::chat-0");
+  expect(output).toContain("app depends on a GPU that this command doesn't create");
+  expect(stored("app")).toEqual([]);
+
+  // Nothing lets a plugin hold back a dependant that is new.
+  stack.declare({ chat: fleet({ count: 1 }), app, late: app });
+  expect(await stack.passes("up", "--target", "**::late")).toContain("late depends on a GPU");
+  expect(await stack.passes("up")).not.toContain("replace");
+  expect([stored("app"), stored("late")]).toEqual(Array(2).fill([expect.stringMatching(/^wrk-/)]));
 });
 
 test("the plugin sees what a transform does to a GPU's entries alone, and runs its hooks", async () => {

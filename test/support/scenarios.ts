@@ -141,7 +141,9 @@ export const SCENARIOS = {
     await stack.declare(program(1)).passes("up");
     const { app } = storedByClients(stack);
     stack.declare(program(2));
-    expect(await stack.fails("up", "--target", "**::app")).toMatch(/Stash::app' depends on '.*::chat-1'/);
+    // The engine refuses this in Node.js. The plugin can only warn, and hold the dependant's inputs.
+    const output = await stack[frontEnd === "dynamic" ? "fails" : "passes"]("up", "--target", "**::app");
+    expect(output).toMatch(/app'? depends on ('.*::chat-1'|a GPU that this command doesn't create)/);
     await stack.passes("up", "--target", "**::lone");
     await stack.passes("up", "--exclude", "**pendra:**::chat*", "--exclude-dependents");
     expect(storedByClients(stack)).toEqual({ app, lone: 2 });

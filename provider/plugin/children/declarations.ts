@@ -6,8 +6,8 @@ import type { messages } from "../protocol";
 
 /** Keeps what `construct` knows of each entry until the engine asks this same process to check it. */
 export class Declarations {
-  /** By a component's URN, its waits that `--target` or `--exclude` has kept from being created. */
-  readonly uncreatedWaits = new Map<string, string[]>();
+  /** The URNs of the components with a GPU that `--target` or `--exclude` has kept from being created. */
+  readonly incomplete = new Set<string>();
   private readonly byUrn = new Map<string, { declaration: Declaration; place: Place }>();
   private readonly checked = new Set<string>();
   private gate?: Gate;

@@ -1,7 +1,7 @@
 // Construct is shown only a component's own options. A stack transform is shown those of every later resource,
 // after the program's own transforms, so the plugin adds one. It notes the options that a GPU's entries end up
-// with. And since YAML and `dependsOn` make a resource depend on the component alone, it ties that resource to any
-// wait that `--target` has kept from being created, so that the engine refuses it as it does in Node.js.
+// with. And it keeps a resource from being updated with null when `--target` or `--exclude` has kept its GPU from
+// being created. The engine misses that, since in YAML and `dependsOn` the resource depends only on the component.
 import { CallbacksService } from "@pulumi/pulumi/proto/callback_grpc_pb";
 import {
   Callback,
@@ -48,16 +48,14 @@ function transform(
     replacementTrigger: options.getReplacementTrigger()?.toJavaScript(),
     retainOnDelete: options.getRetainOnDelete(),
   });
-  const missing = options.getDependsOnList().flatMap((urn) => declarations.uncreatedWaits.get(urn) ?? []);
-  if (missing.length === 0) return new TransformResponse();
-  // The engine ignores what a stack transform adds to `dependsOn`, and counts `replaceWith` as a dependency.
-  for (const wait of missing) options.addReplaceWith(wait);
-  // Under `--exclude` the engine refuses nothing, and would update the resource with null in place of an output.
-  options.addIgnoreChanges("*");
+  if (!options.getDependsOnList().some((urn) => declarations.incomplete.has(urn)))
+    return new TransformResponse();
   engine.log(
     "warn",
     "",
-    `${name} can't be updated, since it depends on a GPU that this command doesn't create.`,
+    `${name} depends on a GPU that this command doesn't create, so its inputs aren't updated.`,
   );
+  // An error would also fail a command that leaves this resource out, and a transform isn't told whether it does.
+  options.addIgnoreChanges("*");
   return new TransformResponse().setOptions(options);
 }
