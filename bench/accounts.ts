@@ -77,10 +77,11 @@ async function measure(enginePath: string, stacks: number, each: number, lines: 
 
 export async function benchAccounts(enginePath: string): Promise<void> {
   const ledger = "report --ledger gpus.jsonl";
-  const lines = ["status", "cost preview.json", "orphans", "reap --yes", ledger, ledger];
-  const everyStack = ["status --all", `${ledger} --all`];
+  const reads = ["status", "metrics", "cost preview.json", "orphans", "reap --yes", "doctor"];
+  const lines = [...reads, "report --require operator.domicile=GB", ledger, ledger, "stop --yes gpu-3"];
+  const everyStack = ["status --all", "metrics --all", "status", `${ledger} --all`];
   printTable(
-    "Commands that account for GPUs, run once each. The ledger's second run finds its file.",
+    "Commands that account for GPUs, run once each. The ledger's second run finds its file, and status looks in the other stacks.",
     ["Stacks", "Rentals", "Command", "Time", "Peak MiB", "Requests"],
     [
       ...(await measure(enginePath, 1, 10, lines)),

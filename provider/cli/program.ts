@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { type CommandResult, EXIT } from "./exit-codes";
-import { asJson, print } from "./terminal/print";
+import { asJson, print } from "./terminal/output";
 
 const FOOTER = `
 The key comes from PENDRA_API_KEY, and the API's address from PENDRA_BASE_URL.
@@ -95,12 +95,13 @@ export function createProgram(): Command {
 
 /** A command is the `run` of its file in commands/, which is loaded only now, so that the others cost nothing. */
 async function runCommand(this: Command, ...args: unknown[]): Promise<void> {
-  type Run = (...args: unknown[]) => Promise<CommandResult | number>;
-  const loaded = (await import(join(__dirname, "commands", this.name()))) as Record<string, Run>;
-  const outcome = await ((loaded.run ?? loaded[this.name()]) as Run)(...args);
-  if (typeof outcome === "number") return void (process.exitCode ||= outcome);
-  process.exitCode = outcome.needsPerson ? EXIT.finding : EXIT.ok;
-  const text = this.opts().json ? asJson(outcome.json) : outcome.text().trimEnd();
+  const { run } = (await import(join(__dirname, "commands", this.name()))) as {
+    run(...args: unknown[]): Promise<CommandResult | number>;
+  };
+  const result = await run(...args);
+  if (typeof result === "number") return void (process.exitCode ||= result);
+  process.exitCode = result.needsPerson ? EXIT.finding : EXIT.ok;
+  const text = this.opts().json ? asJson(result.json) : result.text().trimEnd();
   if (text) print(`${text}\n`);
 }
 

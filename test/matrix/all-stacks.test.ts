@@ -12,9 +12,9 @@ test("--all reads another project's stack, and the ledger outlives it", async ()
   const { stack, simulator, id } = await servingStack('expireAfter: "1h"');
   enter(stack, "other-team");
   await stack.init();
-  expect(await cliJson(stack, "status")).toMatchObject({
+  expect(await cliJson(stack, "orphans")).toMatchObject({
     code: 1,
-    json: { gpus: [{ ownership: "orphan", likelyOwner: "test-dev-gpu" }] },
+    json: { orphans: [{ likelyOwner: "test-dev-gpu" }] },
   });
   expect(await cliJson(stack, "status", "--all")).toMatchObject({
     code: 0,

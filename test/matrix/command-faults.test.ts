@@ -235,5 +235,32 @@ test("with --all, a damaged state is named, the rest is shown, and no GPU that i
     json: { caveats: [named], rows: [{ rentalId: ids[0], stack: "test/dev" }, { rentalId: held }, {}] },
   });
   expect(await cli(project, ["stop", "--all", "--yes", "chat"])).toMatchObject({ code: 1, output: named });
+  expect(await cliJson(project, "status", "--all")).toMatchObject({
+    code: 1,
+    json: { gpus: [{ ownership: "held" }, { ownership: "unknown" }], unread: ["stacks"] },
+  });
+  expect(await cliJson(project, "reap", "--all", "--yes")).toMatchObject({
+    code: 1,
+    json: { expired: [], inDoubt: [{ id: ids[0] }], caveats: [named] },
+  });
+  expect(await cli(project, ["recover", "--all", "--yes"])).toMatchObject({ code: 1, stdout: named });
   expect(simulator.received(DELETE)).toEqual([]);
+  expect((await cli(project, ["reap", "--stack", "dev", "--yes"])).code).toBe(0);
+  expect(simulator.billing()).toMatchObject([{ id: held }]);
+});
+
+test("status looks in the other stacks before it calls a GPU an orphan, and leaves them their problems", async () => {
+  const { project, simulator } = await deployed(["chat"]);
+  seedStack(project, "prod", ["chat"]);
+  simulator.advance(60_000);
+  simulator.setWorkerStatus(simulator.ledger()[1].workerId, "offline");
+  expect(await cliJson(project, "status")).toMatchObject({
+    code: 0,
+    json: { gpus: [{ stack: "test/dev" }, { stack: "test/prod", health: "offline" }] },
+  });
+  const rentalId = simulator.rent(L4);
+  expect(await cliJson(project, "status")).toMatchObject({
+    code: 1,
+    json: { problems: [{ kind: "orphan", rentalId }] },
+  });
 });

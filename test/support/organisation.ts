@@ -1,6 +1,7 @@
 import { Client } from "../../provider/api/client";
 import { readSettings } from "../../provider/api/settings";
-import { RENTAL_TYPE } from "../../provider/component/names";
+import { scalingIn } from "../../provider/cli/stacks/fleets";
+import { FLEET_TYPE, RENTAL_TYPE } from "../../provider/component/names";
 import { Connection } from "../../provider/core/connection";
 import { inMemoryTransport } from "../../provider/testing/in-memory";
 import { SimulatedPendra } from "../../provider/testing/simulator/pendra";
@@ -35,6 +36,21 @@ export function organisation(options = {}) {
     stack(name).resources.push(entry);
     return entry;
   };
+  /** The same for a fleet, and returns its members' entries. */
+  const fleet = (name, resource, size, { scale, ...args } = {}) => {
+    const parent = urn(name, resource).replace(RENTAL_TYPE, FLEET_TYPE);
+    const entries = Array.from({ length: size }, (_, index) =>
+      rent(name, `${resource}-${index}`, args, { parent, urn: memberUrn(name, `${resource}-${index}`) }),
+    );
+    (stack(name).fleets ??= []).push({
+      urn: parent,
+      entries,
+      scaling: scale && scalingIn({ ...L4, ...args, scale }),
+    });
+    return entries;
+  };
+  const memberUrn = (name, resource) =>
+    urn(name, resource).replace(RENTAL_TYPE, `${FLEET_TYPE}$$${RENTAL_TYPE}`);
   /** Takes an entry out of its stack, and leaves its rental running. */
   const forget = (entry) => {
     for (const one of stacks.values()) one.resources = one.resources.filter((other) => other !== entry);
@@ -48,6 +64,8 @@ export function organisation(options = {}) {
     stack,
     urn,
     rent,
+    fleet,
+    memberUrn,
     forget,
     remove: (entry) => pendra.stop(forget(entry).id, "api"),
     /** Leaves an entry as a kill during its create would. */

@@ -1,8 +1,9 @@
+import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
 import { estimate, isWithin } from "../../provider/cli/cost/estimate";
 import { parsePreview } from "../../provider/cli/cost/preview";
 import { asMarkdown, asText } from "../../provider/cli/cost/print";
-import { RENTAL_TYPE } from "../../provider/component/names";
+import { FLEET_TYPE, RENTAL_TYPE } from "../../provider/component/names";
 import { UNKNOWN, wrapSecret } from "../../provider/component/values";
 import { HOUR, organisation } from "../support/organisation";
 import { L4 } from "../support/pendra";
@@ -37,9 +38,9 @@ test("it counts additions, replacements and deletions, against the budget", asyn
   );
   expect(`\n${asText(result, 500)}`).toMatchInlineSnapshot(`
     "
-    GPU cost of shop/prod: +£474.50 to +£876.00 a month (+£0.65 to +£1.20 an hour)
+    GPU cost of shop/prod: +£474.50 to +£876.00 a month
 
-    CHANGE      RESOURCE  GPU                                    AN HOUR                 A MONTH
+    CHANGE      RESOURCE  WHAT                                   AN HOUR                 A MONTH
     add         embed     l4_24 in global               +£1.05 to +£1.60  +£766.50 to +£1,168.00
     replace     chat      l4_24 → l40s_48 in uk_region            +£0.75                +£547.50
     remove      old       l4_24 in uk_region                      -£1.15                -£839.50
@@ -58,9 +59,9 @@ test("it counts additions, replacements and deletions, against the budget", asyn
     "
     <!-- pulumi-pendra cost shop/prod -->
 
-    ### GPU cost of \`shop/prod\`: +£474.50 to +£876.00 a month (+£0.65 to +£1.20 an hour)
+    ### GPU cost of \`shop/prod\`: +£474.50 to +£876.00 a month
 
-    | Change | Resource | GPU | An hour | A month |
+    | Change | Resource | What | An hour | A month |
     | --- | --- | --- | --: | --: |
     | add | \`embed\` | \`l4_24 in global\` | +£1.05 to +£1.60 | +£766.50 to +£1,168.00 |
     | replace | \`chat\` | \`l4_24\` → \`l40s_48 in uk_region\` | +£0.75 | +£547.50 |
@@ -168,6 +169,96 @@ test.each([
   expect(isWithin(result, 1460)).toBe(mostPerHourGbp !== null);
 });
 
+test("a replacement on the same GPU shows what changes", async () => {
+  const { gpu, cost } = shop();
+  const result = await cost(
+    step("replace", gpu("a"), { models: ["qwen3.6:27b"] }),
+    { ...step("replace", gpu("b"), { generation: 2 }), replaceReasons: ["generation"] },
+    step("replace", gpu("c"), {}),
+  );
+  expect(asText(result, undefined)).toMatch(
+    /a +qwen3.5:4b → qwen3.6:27b +£0.00.*\n.*b +new generation +£.*\n.*c +l4_24 in uk_region +£/,
+  );
+});
+
+const SIZE_TYPE = "pendra:index:FleetSize";
+const SCALE = { min: 1, max: 4 };
+/** Half of every day. */
+const BY_DAY = { during: "* 8-19 * * *", timeZone: "UTC" };
+
+/** The steps that take the fleet `chat` from one size to another. A side is the inputs that it has besides an L4's. */
+async function costOfFleet([from, before], [to, after]) {
+  const org = shop();
+  const members = before ? org.fleet(STACK, "chat", from, before) : [];
+  const parent = org.urn(STACK, "chat").replace(RENTAL_TYPE, FLEET_TYPE);
+  const [oldState, sized] = [
+    [from, before],
+    [to, after],
+  ].map(([size, args]) =>
+    args?.scale ? { type: SIZE_TYPE, parent, inputs: { ...L4, ...args, size } } : undefined,
+  );
+  const op = oldState ? (sized ? "update" : "delete") : "create";
+  const urn = org.memberUrn(STACK, "chat").replace(RENTAL_TYPE, SIZE_TYPE);
+  const added = Array.from({ length: to }, (_, index) => org.memberUrn(STACK, `chat-${index}`)).slice(from);
+  return org.cost(
+    ...(isDeepStrictEqual(oldState, sized) ? [] : [{ op, urn, oldState, newState: sized }]),
+    ...added.map((urn) => ({ op: "create", urn, newState: newState({}) })),
+    ...members.slice(to).map((member) => step("delete", member)),
+  );
+}
+
+test.each([
+  [2, 2],
+  [1, 4],
+  [4, 1],
+  [0, 3],
+  [3, 0],
+])("a scaled fleet that goes from %i to %i by itself costs nothing more", async (from, to) => {
+  const args = { scale: { min: 0, max: 0, schedule: [{ ...BY_DAY, min: 1, max: 4 }] } };
+  expect(await costOfFleet([from, args], [to, args])).toMatchObject({
+    changes: [],
+    before: { perMonthGbp: 419.75, mostPerMonthGbp: 1679 },
+    difference: { perMonthGbp: 0, mostPerMonthGbp: 0 },
+  });
+});
+
+test.each([
+  ["a new one", [0], [1, { scale: SCALE }], 1, 4],
+  ["a higher max", [2, { scale: SCALE }], [1, { scale: { min: 1, max: 6 } }], 0, 2],
+  ["a higher min", [1, { scale: SCALE }], [3, { scale: { min: 3, max: 4 } }], 2, 0],
+  [
+    "a window",
+    [3, { scale: SCALE }],
+    [3, { scale: { ...SCALE, schedule: [{ ...BY_DAY, min: 3, max: 8 }] } }],
+    1,
+    2,
+  ],
+  ["count to scale", [3, {}], [1, { scale: SCALE }], -2, 1],
+  ["scale to count", [1, { scale: SCALE }], [3, {}], 2, -1],
+  ["scale to count, at that size", [3, { scale: SCALE }], [3, {}], 2, -1],
+  ["its removal", [2, { scale: SCALE }], [0], -1, -4],
+  [
+    "a canary on a dearer GPU",
+    [2, { scale: SCALE }],
+    [2, { scale: SCALE, next: { count: 1, gpuModelId: "gpu_l40s_48" } }],
+    0.75 / 1.15,
+    0.75 / 1.15,
+  ],
+])("a scaled fleet is priced by its bounds: %s", async (_, before, after, atMin, atMax) => {
+  const result = await costOfFleet(before, after);
+  expect(result.changes).toMatchObject([{ action: "scale", resource: "chat" }]);
+  expect(result.difference.perMonthGbp).toBeCloseTo(atMin * 839.5);
+  expect(result.difference.mostPerMonthGbp).toBeCloseTo(atMax * 839.5);
+  expect([0.01, -0.01].map((margin) => isWithin(result, atMax * 839.5 + margin))).toEqual([true, false]);
+});
+
+test.each([
+  { scale: SCALE, next: UNKNOWN },
+  { scale: { min: 1, max: 5 }, tierId: UNKNOWN },
+])("a scaled fleet with %j passes no limit", async (args) =>
+  expect(isWithin(await costOfFleet([2, { scale: SCALE }], [1, args]), 1e9)).toBe(false),
+);
+
 test("a running GPU with no price makes no total a plain number", async () => {
   const { gpu, cost, pendra } = shop();
   gpu("a");
@@ -215,7 +306,7 @@ test("a preview of an earlier state, or of another stack, is refused", async () 
 
 test("npm's lines before the JSON, and CRLF, are passed over", () => {
   const text = `\n> shop@1.0.0 preview\n> pulumi preview --json\n\n${digest()}\n`;
-  expect(parsePreview(text.replaceAll("\n", "\r\n"), "file")).toEqual({ urn: ROOT.urn, steps: [] });
+  expect(parsePreview(text.replaceAll("\n", "\r\n"), "file")).toMatchObject({ urn: ROOT.urn, steps: [] });
 });
 
 test.each([

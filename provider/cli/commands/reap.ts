@@ -1,39 +1,39 @@
-import { findExpired, stopExpired } from "../../actions/reap";
+import { findExpired, type Reapable, stopExpired } from "../../actions/reap";
 import { attempt, PendraError } from "../../base/errors";
 import { printable } from "../../base/text";
 import { rentalEntries, type RentalEntry } from "../../state/entries";
-import { EXIT } from "../exit-codes";
+import type { CommandResult } from "../exit-codes";
 import { connect } from "../organisation/connect";
 import { ownerOf } from "../stacks/owners";
-import { readStacks, type StackOptions } from "../stacks/read";
+import { readStacks, type Stack, type StackOptions, whyUnreadable } from "../stacks/read";
 import { confirm } from "../terminal/confirm";
-import { note, printJson, terminalReporter } from "../terminal/output";
+import { note, terminalReporter } from "../terminal/output";
 
-export interface ReapOptions extends StackOptions {
-  yes?: boolean;
-  json?: boolean;
-}
+const MAY_BE_HELD = "A stack that can't be read may hold the same GPU.";
 
-export async function reap(options: ReapOptions): Promise<number> {
+export async function run(options: StackOptions & { yes?: boolean }): Promise<CommandResult> {
   const connection = connect();
-  // Drains that end together share one read.
-  let reading: Promise<RentalEntry[]> | undefined;
-  const readEntries = (): Promise<RentalEntry[]> =>
-    (reading ??= readStacks(options)
-      .then((stacks) => stacks.flatMap(rentalEntries))
-      .finally(() => (reading = undefined)));
-  const { expired, doubts } = await findExpired(connection, await readEntries());
-  const label = (urn: string): string => {
-    const { stack, resource } = ownerOf(urn);
-    return `${resource} in ${stack}`;
-  };
-  for (const { id, urn, why } of doubts) note(`Rental ${id}, of ${label(urn)}, was left running. ${why}`);
-  for (const { id, urn, why } of expired) note(`Rental ${id}, of ${label(urn)}, has expired: ${why}.`);
+  const stacks = await readStacks(options);
+  const found = await findExpired(connection, stacks.flatMap(rentalEntries));
+  const label = ({ id, urn }: Reapable): string =>
+    `Rental ${id}, of ${ownerOf(urn).resource} in ${ownerOf(urn).stack},`;
+  const caveats = whyUnreadable(stacks);
+  const heldBack =
+    caveats.length > 0 ? found.expired.splice(0).map((gpu) => ({ ...gpu, why: MAY_BE_HELD })) : [];
+  const inDoubt = [...found.doubts, ...heldBack].map(({ id, urn, why }) => ({ id, urn, why }));
+  for (const gpu of found.expired) note(`${label(gpu)} has expired: ${gpu.why}.`);
+  const mayStop = found.expired.length === 0 || options.yes || (await confirm("Drain and stop these?"));
 
-  const mayStop = expired.length === 0 || options.yes || (await confirm("Drain and stop these?"));
-  if (!mayStop) note("Nothing was stopped. To stop without being asked, add --yes.");
-  const results = await Promise.all(
-    expired.map(async (gpu) => {
+  // Drains that end together share one read.
+  let reading: Promise<Stack[]> | undefined;
+  const readEntries = async (): Promise<RentalEntry[]> => {
+    const now = await (reading ??= readStacks(options).finally(() => (reading = undefined)));
+    const [failure] = whyUnreadable(now);
+    if (failure) throw new PendraError(`${MAY_BE_HELD} ${failure}`);
+    return now.flatMap(rentalEntries);
+  };
+  const expired = await Promise.all(
+    found.expired.map(async (gpu) => {
       const result =
         mayStop && (await attempt(stopExpired(connection, gpu, readEntries, terminalReporter())));
       const error = result instanceof PendraError ? result.message : undefined;
@@ -41,17 +41,15 @@ export async function reap(options: ReapOptions): Promise<number> {
     }),
   );
 
-  if (options.json)
-    printJson({ expired: results, inDoubt: doubts.map(({ id, urn, why }) => ({ id, urn, why })) });
-  else if (expired.length === 0) console.log("No GPU has expired.");
-  else if (mayStop) {
-    for (const { id, stopped, error } of results)
-      console.log(
-        printable(
-          error ??
-            `Rental ${id} ${stopped ? "is stopped" : "no longer counts as expired, and was left running"}.`,
-        ),
-      );
-  }
-  return mayStop && doubts.length === 0 && results.every(({ error }) => !error) ? EXIT.ok : EXIT.finding;
+  const left = mayStop ? "no longer counts as expired, and was left running" : "was left running";
+  const lines = [
+    ...expired.map(({ id, stopped, error }) => error ?? `Rental ${id} ${stopped ? "is stopped" : left}.`),
+    ...inDoubt.map((gpu) => `${label(gpu)} was left running. ${gpu.why}`),
+    ...caveats,
+  ];
+  return {
+    json: { expired, inDoubt, caveats },
+    text: () => lines.map(printable).join("\n") || "No GPU has expired.",
+    needsPerson: !mayStop || inDoubt.length + caveats.length > 0 || expired.some(({ error }) => error),
+  };
 }

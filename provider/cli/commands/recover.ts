@@ -3,55 +3,60 @@ import { recoverStack, type Recovery, toRecover } from "../../actions/recover";
 import { attempt, optional, PendraError } from "../../base/errors";
 import { printable } from "../../base/text";
 import { cliBackend } from "../../engine/backend";
-import { EXIT } from "../exit-codes";
+import type { CommandResult } from "../exit-codes";
 import { connect } from "../organisation/connect";
-import { holdersOf, listStacks, readStacks } from "../stacks/read";
-import { confirm } from "../terminal/confirm";
-import { note, printJson, terminalReporter } from "../terminal/output";
+import { holdersOf, listStacks, readBackend, whyUnreadable } from "../stacks/read";
+import { ask } from "../terminal/confirm";
+import { note, terminalReporter } from "../terminal/output";
 
-export interface RecoverOptions {
+interface Options {
   stack?: string;
   all?: boolean;
   yes?: boolean;
-  json?: boolean;
 }
 
-export async function recover(options: RecoverOptions): Promise<number> {
+export async function run(options: Options): Promise<CommandResult> {
   const results = await (options.all ? recoverAll(options) : recoverOne(options.stack, options));
-  if (options.json) printJson(results);
-  else if (results.length === 0)
-    console.log(
-      `Nothing to recover: ${options.all ? "no stack has a" : "the stack has no"} pending create of a GPU.`,
-    );
-  else for (const { detail } of results) console.log(printable(detail));
-  return results.every(({ cleared }) => cleared) ? EXIT.ok : EXIT.finding;
+  const nothing = `Nothing to recover: ${options.all ? "no stack has a" : "the stack has no"} pending create of a GPU.`;
+  return {
+    json: results,
+    text: () => results.map(({ detail }) => printable(detail)).join("\n") || nothing,
+    needsPerson: results.some(({ cleared }) => !cleared),
+  };
 }
 
 /** A stack that can't be recovered, as while it is being updated, doesn't hold up the others. */
-async function recoverAll(options: RecoverOptions): Promise<Recovery[]> {
-  const names = await listStacks("backend");
-  const stacks = await readStacks({ stack: names });
-  const pending = stacks.map(toRecover);
-  if (pending.flat().length === 0) return [];
+async function recoverAll(options: Options): Promise<Recovery[]> {
+  const stacks = await readBackend();
+  const undone = (urn: string, detail: string): Recovery => ({
+    urn,
+    rentalId: null,
+    stopped: false,
+    cleared: false,
+    detail,
+  });
+  const failures = whyUnreadable([...stacks.values()]).map((failure) => undone("", failure));
+  const pending = [...stacks].flatMap(([name, stack]) =>
+    toRecover(stack)
+      .slice(0, 1)
+      .map(({ urn }) => ({ name, urn })),
+  );
   // Pulumi clears a pending create by a refresh, which would take its config from whatever project is here.
-  const here = new Set(await optional(listStacks("project")));
+  const here = new Set(pending.length > 0 ? await optional(listStacks("project")) : []);
   // Another stack may have adopted a lost rental.
-  const held = new Set(holdersOf(stacks).keys());
+  const held = new Set(holdersOf([...stacks.values()]).keys());
 
-  const results: Recovery[] = [];
-  for (const [index, name] of names.entries()) {
-    const [first] = pending[index] ?? [];
-    if (!first) continue;
+  const results = [...failures];
+  for (const { name, urn } of pending) {
+    const obstacle =
+      failures.length > 0
+        ? `A stack that can't be read may hold its GPU. If none does, run \`npx pulumi-pendra recover --stack ${name}\`.`
+        : !here.has(name) && "Run `npx pulumi-pendra recover` in its project's folder.";
     note(`${name}:`);
-    const outcome = here.has(name)
-      ? await attempt(recoverOne(name, options, held))
-      : new PendraError(
-          "It has a pending create of a GPU. Run `npx pulumi-pendra recover` in its project's folder.",
-        );
-    const own =
-      outcome instanceof PendraError
-        ? [{ urn: first.urn, rentalId: null, stopped: false, cleared: false, detail: outcome.message }]
-        : outcome;
+    const outcome = obstacle
+      ? new PendraError(`It has a pending create of a GPU. ${obstacle}`)
+      : await attempt(recoverOne(name, options, held));
+    const own = outcome instanceof PendraError ? [undone(urn, outcome.message)] : outcome;
     results.push(...own.map((result) => ({ ...result, detail: `${name}: ${result.detail}` })));
   }
   return results;
@@ -59,14 +64,14 @@ async function recoverAll(options: RecoverOptions): Promise<Recovery[]> {
 
 function recoverOne(
   stack: string | undefined,
-  { yes }: RecoverOptions,
+  { yes }: Options,
   heldElsewhere?: Set<string>,
 ): Promise<Recovery[]> {
-  const mayGoAhead = (): Promise<boolean> => (yes ? Promise.resolve(true) : confirm("Go ahead?"));
+  const report = terminalReporter();
   return recoverStack(connect(), cliBackend, {
     stack,
-    report: terminalReporter(),
-    confirm: mayGoAhead,
+    report,
     heldElsewhere,
+    confirm: async () => yes || ask("Go ahead?"),
   });
 }

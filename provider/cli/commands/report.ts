@@ -24,12 +24,8 @@ export async function run(options: Options): Promise<CommandResult> {
   const { ledger: file, month, days, require: required } = options;
   const connection = connect();
   let ledger = file === undefined ? new Ledger() : readLedger(file);
-  const {
-    bill: current,
-    rentals,
-    periodStart,
-    caveats,
-  } = await observe(connection, () => readStacks(options), ledger);
+  const seen = await observe(connection, () => readStacks(options), ledger);
+  const { bill: current, rentals, periodStart, caveats } = seen;
   if (file === undefined) ledger.merge([current, ...rentals]);
   else ledger = await mergeIntoFile(file, [current, ...rentals]);
   for (const { number, why } of ledger.damaged)
@@ -42,14 +38,10 @@ export async function run(options: Options): Promise<CommandResult> {
   const start = new Date(`${bill.month}-01T00:00:00Z`);
   const end = Date.UTC(start.getUTCFullYear(), start.getUTCMonth() + 1);
   const unseenMs = isCurrent ? 0 : end - Date.parse(bill.seenAt);
-  if (unseenMs > 0) {
-    const hours = Math.ceil(unseenMs / (60 * MINUTE));
-    caveats.push({
-      text: `The bill for ${bill.month} is incomplete: it was last seen ${hours} h before the month's end.`,
-    });
-    // A nightly merge always misses a few hours.
-    needsPerson ||= unseenMs > DAY_MS;
-  }
+  const unseen = `it was last seen ${Math.ceil(unseenMs / (60 * MINUTE))} h before the month's end`;
+  if (unseenMs > 0) caveats.push({ text: `The bill for ${bill.month} is incomplete: ${unseen}.` });
+  // A nightly merge always misses a few hours.
+  needsPerson ||= unseenMs > DAY_MS;
 
   // An earlier month means reading the log all the way back to it, so that is done only for a requirement.
   const from = month ? start.getTime() : connection.client.serverNow() - days * DAY_MS;
@@ -65,7 +57,7 @@ export async function run(options: Options): Promise<CommandResult> {
   const breaches = required && findBreaches(uses ?? [], [...ledger.rentals.values()], required);
   for (const { workerId, workerName, requests, why } of breaches ?? []) {
     const worker = workerId
-      ? `Worker ${workerName ? `${workerName} (${workerId})` : workerId}`
+      ? `Worker ${workerId}${workerName ? ` (${workerName})` : ""}`
       : "An unnamed worker";
     caveats.push({ text: `${worker} ran ${requests} of the requests, and ${why}.`, workerId });
   }

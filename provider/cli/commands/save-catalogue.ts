@@ -7,7 +7,7 @@ import type { CommandResult } from "../exit-codes";
 import { asSent } from "../files/saved-stock";
 import { writeWhole } from "../files/write";
 import { connect } from "../organisation/connect";
-import { asJson } from "../terminal/print";
+import { asJson } from "../terminal/output";
 
 /** Writes the two files that `simulate` takes, so that a run with no key can preview at real prices. */
 export async function run(folder: string): Promise<CommandResult> {

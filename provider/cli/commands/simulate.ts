@@ -11,8 +11,7 @@ import { EXIT } from "../exit-codes";
 import { readJsonFile } from "../files/json-file";
 import { savedCatalogue, savedModels } from "../files/saved-stock";
 import { writeWhole } from "../files/write";
-import { note } from "../terminal/output";
-import { asJson, print } from "../terminal/print";
+import { asJson, note, print } from "../terminal/output";
 
 interface Options {
   speed: number;

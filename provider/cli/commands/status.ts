@@ -1,16 +1,14 @@
 import type { CommandResult } from "../exit-codes";
 import { connect } from "../organisation/connect";
-import { survey } from "../stacks/live";
-import { readStacks, type StackOptions } from "../stacks/read";
-import { assess } from "../status/assess";
+import type { StackOptions } from "../stacks/read";
 import { describeStatus } from "../status/print";
+import { readStatus } from "../status/read";
 
 export async function run(options: StackOptions): Promise<CommandResult> {
-  const connection = connect();
-  const status = await assess(connection, await survey(connection, () => readStacks(options)));
+  const status = await readStatus(connect(), options);
   return {
     json: status,
-    text: () => describeStatus(status, options.all),
+    text: () => describeStatus(status, options.all || !options.state),
     needsPerson: status.problems.length > 0,
   };
 }

@@ -8,7 +8,7 @@ import { stopRental } from "../../core/stopping/stop";
 import type { CommandResult } from "../exit-codes";
 import { connect } from "../organisation/connect";
 import { type LiveRental, survey, type Survey } from "../stacks/live";
-import { ownerOf } from "../stacks/owners";
+import { type Owner, ownerOf } from "../stacks/owners";
 import { readStacksIfAble, type StackOptions, whyUnreadable } from "../stacks/read";
 import { mapConcurrently } from "../terminal/concurrently";
 import { confirm } from "../terminal/confirm";
@@ -58,39 +58,27 @@ const isUuid = (text: string): boolean => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{1
 function findByName(name: string, { live, rentals, stacks }: Survey): Target {
   if (rentals.has(name)) return { id: name };
   const [start = "", end] = name.toLowerCase().split("…");
-  const fits = (text: string = ""): boolean =>
-    end === undefined
-      ? text.toLowerCase() === start
-      : text.toLowerCase().startsWith(start) && text.toLowerCase().endsWith(end);
-  const byWorker = ({ workerName, rental }: LiveRental): boolean =>
-    fits(workerName) || fits(rental.workerId ?? "");
-  const byResource = ({ owner, holders }: LiveRental): boolean =>
-    [owner, ...holders.map(({ urn }) => ownerOf(urn))].some(
-      (one) => one && (fits(one.resource) || fits(`${one.stack}/${one.resource}`)),
-    );
-  const matches = /[^…]/.test(name) ? live.filter((gpu) => byWorker(gpu) || byResource(gpu)) : [];
-
-  const refuse = (why: string): Target => ({
-    id: null,
-    name,
-    error: `${quote(name)} wasn't stopped: ${why}`,
-  });
-  const [only, ...others] = matches;
+  const fits = (text: string): boolean =>
+    end === undefined ? text === start : text.startsWith(start) && text.endsWith(end);
+  const isAmong = (names: (string | null | undefined)[]): boolean =>
+    /[^…]/.test(name) && names.some((text) => text && fits(text.toLowerCase()));
+  const byWorker = ({ workerName, rental }: LiveRental): boolean => isAmong([workerName, rental.workerId]);
+  const ownersOf = ({ owner, holders }: LiveRental): Owner[] =>
+    [owner ?? [], holders.map(({ urn }) => ownerOf(urn))].flat();
+  const byResource = (gpu: LiveRental): boolean =>
+    isAmong(ownersOf(gpu).flatMap(({ stack, resource }) => [resource, `${stack}/${resource}`]));
+  const matches = live.filter((gpu) => byWorker(gpu) || byResource(gpu));
+  const [first] = matches;
   const unread = whyUnreadable(stacks).join(" ");
-  const shown = listed(
-    matches.map(
-      ({ rental, owner, ownership, workerName }) =>
-        `${rental.id} (${owner ? `${owner.resource} in ${owner.stack}` : workerName}, ${ownership})`,
-    ),
-  );
-  if (!only)
-    return refuse(
-      `no live GPU has that name. ${unread || "Check the name or the id with `npx pulumi-pendra status`; for another stack's, add --stack."}`,
-    );
-  if (others.length > 0) return refuse(`it fits several GPUs, so give an id: ${shown}.`);
-  if (unread && !byWorker(only))
-    return refuse(`it fits ${shown}, and may fit others, so give the id. ${unread}`);
-  return { id: only.rental.id, name };
+  // A stack that can't be read may have a resource of the same name.
+  if (first && matches.length === 1 && (!unread || byWorker(first))) return { id: first.rental.id, name };
+
+  const describe = ({ rental, owner, ownership, workerName }: LiveRental): string =>
+    `${rental.id} (${owner ? `${owner.resource} in ${owner.stack}` : workerName}, ${ownership})`;
+  const why = first
+    ? `it ${matches.length > 1 ? "fits" : "may fit"} several GPUs, so give an id: ${listed(matches.map(describe))}.`
+    : "no live GPU has that name or id. `npx pulumi-pendra status` lists them; for another stack's, add --stack.";
+  return { id: null, name, error: `${quote(name)} wasn't stopped: ${why} ${unread}`.trim() };
 }
 
 async function showAndConfirm({ client }: Connection, targets: Target[]): Promise<boolean> {

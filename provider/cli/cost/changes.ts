@@ -22,6 +22,7 @@ import type { Preview, Step } from "./preview";
 import { inputsOf, type PricedGpu, priceNewRental } from "./price";
 
 export interface Change extends Owner {
+  urn: string;
   action: "add" | "replace" | "remove" | "expire" | "adopt";
   /** The GPU that stops billing. */
   stops: PricedGpu | null;
@@ -54,7 +55,7 @@ export async function findChanges(
   const before = viewOfStacks(connection, [stack]);
   const steps = preview.steps
     .filter(({ op }) => op in ACTIONS || op === "update")
-    .map((step) => ({ ...step, inputs: inputsOf(step), oldId: heldId(step, deletedEarly) }));
+    .map((step) => ({ ...step, inputs: inputsOf(step.newState?.inputs), oldId: heldId(step, deletedEarly) }));
   const view = viewAfter(before, steps);
   // Only a rental that is proved to be this stack's can count as a saving.
   const fates = await traceOpenOrders(connection, view);
@@ -84,7 +85,7 @@ export async function findChanges(
   };
   const changes: Change[] = [];
   const begin = (urn: string, action: Change["action"], ...notes: string[]): Change => {
-    const change = { ...ownerOf(urn), action, stops: null, starts: null, notes };
+    const change = { ...ownerOf(urn), urn, action, stops: null, starts: null, notes };
     changes.push(change);
     return change;
   };

@@ -1,23 +1,28 @@
-import { total } from "../../base/money";
+import { groupBy } from "../../base/group-by";
+import { sameIds } from "../../base/ids";
+import { listed } from "../../base/text";
 import type { Connection } from "../../core/connection";
 import { needsStopping } from "../../core/rental/status";
 import { readInventory } from "../organisation/inventory";
-import { aMonth, type Budget, projectBill } from "../organisation/monthly";
-import type { Stack } from "../stacks/read";
+import { type Budget, projectBill } from "../organisation/monthly";
+import { fleetUrnOf } from "../stacks/fleets";
+import { holdersOf, type Stack, stackNameOf } from "../stacks/read";
 import { type Change, findChanges } from "./changes";
-import type { Preview } from "./preview";
+import type { Preview, Step } from "./preview";
+import { inputsOf, type PricedGpu } from "./price";
+import { minus, type Range, rangeOf, sum } from "./range";
+import { priceScaled, scaledFleets } from "./scaled";
 
-/** An amount with every first choice, and the most that it can be, which is null if nothing limits it. */
-export interface Range {
-  perHourGbp: number;
-  perMonthGbp: number;
-  mostPerHourGbp: number | null;
-  mostPerMonthGbp: number | null;
+export interface PricedChange extends Omit<Change, "action"> {
+  action: Change["action"] | "scale";
+  /** What changes, besides the GPU and its tier. */
+  detail: string | null;
+  difference: Range;
 }
 
 export interface Estimate {
   stacks: string[];
-  changes: (Change & { difference: Range })[];
+  changes: PricedChange[];
   before: Range;
   after: Range;
   difference: Range;
@@ -35,36 +40,63 @@ export async function estimate(
   failures: string[] = [],
 ): Promise<Estimate> {
   const { rentals, spend } = await readInventory(connection);
-  const stacks = await Promise.all(
-    previews.map(({ preview, stack }) => findChanges(connection, rentals, preview, stack)),
-  );
-  const changes = stacks
-    .flatMap((stack) => stack.changes)
-    .map((change) => ({ ...change, difference: differenceOf(change) }));
-  const billing = [
-    ...new Map(stacks.flatMap((stack) => stack.billing).map((gpu) => [gpu.rentalId, gpu])).values(),
-  ];
+  const changes: PricedChange[] = [];
+  const billing = new Map<string | null, PricedGpu>();
+  const fleets: Range[] = [];
+  for (const { preview, stack } of previews) {
+    const found = await findChanges(connection, rentals, preview, stack);
+    const steps = new Map(preview.steps.map((step) => [step.urn, step]));
+    const priced = found.changes.map((change) => ({
+      ...change,
+      detail: change.action === "replace" ? causeOf(steps.get(change.urn)) : null,
+      difference: minus(rangeOf(change.starts), rangeOf(change.stops)),
+    }));
+    const scaled = scaledFleets(preview, stack);
+    const holders = holdersOf([stack]);
+    const fleetOf = (urn: string = ""): unknown =>
+      scaled.find(({ urns }) => urns.includes(fleetUrnOf(urn) ?? ""));
+    const changesOf = groupBy(priced, ({ urn }) => fleetOf(urn));
+    const gpusOf = groupBy(found.billing, ({ rentalId }) => fleetOf(holders.get(rentalId ?? "")?.[0]?.urn));
+    changes.push(...(changesOf.get(undefined) ?? []));
+    for (const gpu of gpusOf.get(undefined) ?? []) billing.set(gpu.rentalId, gpu);
+    for (const fleet of scaled) {
+      const { before, change } = await priceScaled(
+        connection,
+        fleet,
+        gpusOf.get(fleet) ?? [],
+        changesOf.get(fleet) ?? [],
+      );
+      fleets.push(before);
+      if (change) changes.push(change);
+    }
+  }
 
-  const before = sum(billing.map(({ perHourGbp }) => range(perHourGbp ?? 0, perHourGbp)));
+  const before = sum([...fleets, ...[...billing.values()].map(rangeOf)]);
   const difference = sum(changes.map((change) => change.difference));
-  const organisation = [...rentals.values()].filter(needsStopping).map((rental) => rental.pricePerHourGbp);
-  const unpriced = [...billing, ...changes.map(({ starts }) => starts)].filter(
+  const unpriced = [...billing.values(), ...changes.map(({ starts }) => starts)].filter(
     (gpu) => gpu?.perHourGbp === null,
   );
-  const now = connection.client.serverNow();
+  const prices = [
+    ...[...rentals.values()].filter(needsStopping).map((rental) => rental.pricePerHourGbp),
+    difference.perHourGbp,
+  ];
   return {
-    stacks: stacks.map(({ stack }) => stack),
+    stacks: previews.map(({ preview }) => stackNameOf(preview.urn)),
     changes,
     before,
     after: sum([before, difference]),
     difference,
     unpriced: unpriced.length,
-    budget: projectBill(spend, [...organisation, difference.perHourGbp, ...unpriced.map(() => null)], now),
+    budget: projectBill(
+      spend,
+      unpriced.length > 0 ? [...prices, null] : prices,
+      connection.client.serverNow(),
+    ),
     failures,
   };
 }
 
-/** It goes by the most that the change can add, so that neither a fallback nor a hidden input gets round it. */
+/** It goes by the top of the range, so that neither a fallback nor a hidden input gets round it. */
 export function isWithin(
   { difference: { mostPerMonthGbp }, failures }: Estimate,
   maxIncreaseGbp: number,
@@ -72,18 +104,10 @@ export function isWithin(
   return failures.length === 0 && mostPerMonthGbp !== null && mostPerMonthGbp <= maxIncreaseGbp;
 }
 
-function differenceOf({ starts, stops }: Change): Range {
-  const saved = stops?.perHourGbp ?? 0;
-  const most = starts ? starts.mostPerHourGbp : 0;
-  return range(total([starts?.perHourGbp, -saved]), most === null ? null : total([most, -saved]));
-}
-
-function sum(ranges: Range[]): Range {
-  const mosts = ranges.map(({ mostPerHourGbp }) => mostPerHourGbp);
-  return range(total(ranges.map(({ perHourGbp }) => perHourGbp)), mosts.includes(null) ? null : total(mosts));
-}
-
-function range(perHourGbp: number, mostPerHourGbp: number | null): Range {
-  const mostPerMonthGbp = mostPerHourGbp === null ? null : aMonth(mostPerHourGbp);
-  return { perHourGbp, perMonthGbp: aMonth(perHourGbp), mostPerHourGbp, mostPerMonthGbp };
+/** The change of models, or else the inputs that ask for the replacement. */
+function causeOf(step: Step | undefined): string | null {
+  const [from, to] = [step?.oldState, step?.newState].map((state) => inputsOf(state?.inputs).values?.models);
+  if (from && to && !sameIds(from, to)) return `${listed(from)} → ${listed(to)}`;
+  const reasons = step?.replaceReasons?.filter((name) => !/^(gpuModelId|tierId|__.*)$/.test(name)) ?? [];
+  return reasons.map((name) => (name === "status" ? "it isn't serving" : `new ${name}`)).join(", ") || null;
 }

@@ -6,11 +6,13 @@ import { containsUnknown } from "../../component/values";
 import { stackFlag } from "../../engine/backend";
 import { pulumi, PulumiError } from "../../engine/cli";
 import { parseJson } from "../files/json-file";
+import { isSizeEntry } from "../stacks/fleets";
 
 const state = z.object({
   urn: z.string().nullish(),
   type: z.string(),
   id: z.string().nullish(),
+  parent: z.string().nullish(),
   provider: z.string().nullish(),
   propertyDependencies: z.record(z.string(), z.array(z.string()).nullable()).nullish(),
   inputs: z.record(z.string(), z.unknown()).nullish(),
@@ -22,6 +24,7 @@ const step = z.object({
   urn: z.string(),
   oldState: state.nullish(),
   newState: state.nullish(),
+  replaceReasons: z.array(z.string()).nullish(),
 });
 const digest = z.object({
   steps: z.array(step).nullish(),
@@ -36,6 +39,8 @@ export interface Preview {
   urn: string;
   /** Those of rentals' entries. Pulumi leaves out the ones that don't change. */
   steps: Step[];
+  /** Those of the entries that size scaled fleets. */
+  sizeSteps?: Step[];
 }
 
 const HOW_TO_SAVE = "Write one with `pulumi preview --json > preview.json`.";
@@ -59,8 +64,10 @@ export function parsePreview(text: string, source: string): Preview {
   const urn = data?.steps?.[0]?.urn;
   if (!urn || !data.changeSummary)
     throw new PendraError(`${source} isn't a whole Pulumi preview. ${HOW_TO_SAVE}`);
-  for (const step of data.steps ?? []) requirePriceable(step, data.steps ?? []);
-  return { urn, steps: data.steps?.filter((step) => kindOf(parseUrn(step.urn).type) === "rental") ?? [] };
+  const all = data.steps ?? [];
+  for (const step of all) requirePriceable(step, all);
+  const steps = all.filter((step) => kindOf(parseUrn(step.urn).type) === "rental");
+  return { urn, steps, sizeSteps: all.filter((step) => isSizeEntry(parseUrn(step.urn).type)) };
 }
 
 /** The steps that Pulumi 3.260 can take with a GPU. */

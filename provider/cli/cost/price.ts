@@ -1,10 +1,10 @@
+import { isObject } from "../../api/schemas/lenient";
 import { PendraError } from "../../base/errors";
-import { UNKNOWN } from "../../component/values";
+import { type Properties, UNKNOWN } from "../../component/values";
 import type { Connection } from "../../core/connection";
 import { choose } from "../../core/offers/choice";
 import { hasExpiry } from "../../core/terms";
 import { readInputs, type ReadInputs } from "../../state/inputs";
-import type { Step } from "./preview";
 
 /** A GPU on one side of a change. */
 export interface PricedGpu {
@@ -17,10 +17,11 @@ export interface PricedGpu {
   mostPerHourGbp: number | null;
 }
 
-/** A preview shows a secret as `[secret]`, which tells as little as a value that isn't known yet. */
-export function inputsOf({ newState }: Step): ReadInputs {
-  const reveal = (_: string, value: unknown): unknown => (value === "[secret]" ? UNKNOWN : value);
-  return readInputs(JSON.parse(JSON.stringify(newState?.inputs ?? {}), reveal) as Record<string, unknown>);
+/** A secret tells as little as a value that isn't known yet. A preview shows it as `[secret]`. */
+export function inputsOf(inputs: Properties | null | undefined): ReadInputs {
+  const hide = (_: string, value: unknown): unknown =>
+    value === "[secret]" || (isObject(value) && "ciphertext" in value) ? UNKNOWN : value;
+  return readInputs(JSON.parse(JSON.stringify(inputs ?? {}), hide) as Properties);
 }
 
 /** What the provider would rent for these inputs now. A note never quotes anyone's text. */
@@ -29,24 +30,20 @@ export async function priceNewRental(
   { values, unknown }: ReadInputs,
 ): Promise<{ gpu: PricedGpu; note?: string }> {
   const cap = values?.maxPricePerHourGbp ?? null;
+  const offer = (gpuModelId: string | null = null, tierId: string | null = null): PricedGpu => ({
+    rentalId: null,
+    gpuModelId,
+    tierId,
+    perHourGbp: null,
+    mostPerHourGbp: cap,
+  });
   const unpriced = (why: string): { gpu: PricedGpu; note: string } => ({
-    gpu: {
-      rentalId: null,
-      gpuModelId: values?.gpuModelId?.[0] ?? null,
-      tierId: values?.tierId ?? null,
-      perHourGbp: null,
-      mostPerHourGbp: cap,
-    },
+    gpu: offer(values?.gpuModelId?.[0], values?.tierId),
     note: `It can't be priced, since ${why}.${cap === null ? "" : " Its maxPricePerHourGbp is the most that it can cost."}`,
   });
   if (!values) return unpriced("this version of pulumi-pendra can't read its inputs");
-  const deciding = [
-    "adoptId",
-    "tierId",
-    "gpuModelId",
-    ...(values.gpuModelId ? [] : ["models", "maxPricePerHourGbp"]),
-  ];
-  const hidden = deciding.find((name) => unknown.has(name));
+  const choosing = values.gpuModelId ? [] : ["models", "maxPricePerHourGbp"];
+  const hidden = ["adoptId", "tierId", "gpuModelId", ...choosing].find((name) => unknown.has(name));
   if (hidden) return unpriced(`its ${hidden} is secret or not known yet`);
 
   const [catalogue, models] = await Promise.all([
@@ -66,14 +63,9 @@ export async function priceNewRental(
     most > first.pricePerHourGbp && "If its first choice has no capacity, a fallback may cost more.",
     hasExpiry(values) && "It has an expiry, so it may not run all month.",
   ];
+  const prices = { perHourGbp: first.pricePerHourGbp, mostPerHourGbp: Number.isFinite(most) ? most : null };
   return {
-    gpu: {
-      rentalId: null,
-      gpuModelId: first.gpuModelId,
-      tierId: first.tierId,
-      perHourGbp: first.pricePerHourGbp,
-      mostPerHourGbp: Number.isFinite(most) ? most : null,
-    },
-    note: notes.filter(Boolean).join(" ") || undefined,
+    gpu: { ...offer(first.gpuModelId, first.tierId), ...prices },
+    note: notes.filter(Boolean).join(" "),
   };
 }

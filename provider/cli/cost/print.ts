@@ -1,71 +1,65 @@
+import { groupBy } from "../../base/group-by";
 import { pounds } from "../../base/money";
 import { describeBudget, HOURS_A_MONTH } from "../organisation/monthly";
 import { code, markdownTable } from "../terminal/markdown";
 import { type Column, layOut, paint, paragraph, sections, type Style } from "../terminal/table";
-import type { Change } from "./changes";
-import { type Estimate, isWithin, type Range } from "./estimate";
+import { type Estimate, isWithin, type PricedChange } from "./estimate";
 import type { PricedGpu } from "./price";
+import type { Range } from "./range";
 
 type Quote = (text: string) => string;
 
 const COLUMNS: Column[] = [
   { title: "Change" },
   { title: "Resource", cut: "middle" },
-  { title: "GPU", cut: "middle" },
+  { title: "What", cut: "middle" },
   { title: "An hour", alignRight: true },
   { title: "A month", alignRight: true },
 ];
-const STYLES: Record<Change["action"], Style | undefined> = {
+const STYLES: Record<string, Style> = {
   add: "green",
   replace: "yellow",
+  scale: "yellow",
   remove: "red",
   expire: "red",
-  adopt: undefined,
 };
 /** With names cut to length, this keeps a comment within GitHub's 65,536 characters. */
 const MOST_MARKDOWN_ROWS = 50;
 const MOST_NAMES_IN_A_NOTE = 5;
 
 export function asText(estimate: Estimate, maxIncreaseGbp: number | undefined): string {
-  const plain: Quote = (text) => text;
   const { changes } = estimate;
   const rows = changes.map((change) => [
     { text: change.action, style: STYLES[change.action] },
-    ...cellsOf(estimate, change, plain),
+    ...cellsOf(estimate, change, String),
   ]);
   const columns = COLUMNS.map((column) => ({ ...column, title: column.title.toUpperCase() }));
-  const totals = totalsOf(estimate).map(([label, ...amounts]) => [label, "", "", ...amounts]);
-  const lines = layOut(columns, [...rows, [], ...totals]);
   return sections(
-    paint(paragraph(headline(estimate, plain)), "bold"),
-    changes.length > 0 && lines.join("\n"),
-    notesOf(estimate, plain).map((note) => paragraph(note, "- ")),
-    [describeOutlook(estimate), ...verdict(estimate, maxIncreaseGbp)].map((text) => paragraph(text)),
+    paint(paragraph(headline(estimate, String)), "bold"),
+    changes.length > 0 && layOut(columns, [...rows, [], ...totalsOf(estimate)]).join("\n"),
+    notesOf(estimate, String).map((note) => paragraph(note, "- ")),
+    [describeOutlook(estimate), verdict(estimate, maxIncreaseGbp)].map((text) => paragraph(text)),
   );
 }
 
 export function asMarkdown(estimate: Estimate, maxIncreaseGbp: number | undefined): string {
   const { changes, stacks } = estimate;
-  const size = ({ difference }: Estimate["changes"][number]): number =>
+  const size = ({ difference }: PricedChange): number =>
     Math.abs(difference.mostPerHourGbp ?? Number.MAX_VALUE);
+  const bold = (text: string): string => text && `**${text}**`;
   const more = changes.length - MOST_MARKDOWN_ROWS;
   const shown =
     more > 0 ? changes.toSorted((a, b) => size(b) - size(a)).slice(0, MOST_MARKDOWN_ROWS) : changes;
   const rows = [
     ...shown.map((change) => [change.action, ...cellsOf(estimate, change, code)]),
     ...(more > 0 ? [[`and ${more} more`, "", "", "", ""]] : []),
-    ...totalsOf(estimate).map(([label, ...amounts]) => [
-      `**${label}**`,
-      "",
-      "",
-      ...amounts.map((amount) => `**${amount}**`),
-    ]),
+    ...totalsOf(estimate).map((cells) => cells.map(bold)),
   ];
   return sections(
     // A pipeline finds its earlier comment by this line.
     `<!-- pulumi-pendra cost ${stacks.length === 1 ? stacks[0]?.replace(/[^\w./-]/g, "_") : "all"} -->`,
     `### ${headline(estimate, code)}`,
-    ...verdict(estimate, maxIncreaseGbp).map((text) => `**${text}**`),
+    bold(verdict(estimate, maxIncreaseGbp)),
     changes.length > 0 && markdownTable(COLUMNS, rows),
     notesOf(estimate, code).map((note) => `- ${note}`),
     describeOutlook(estimate),
@@ -78,39 +72,42 @@ function headline({ stacks, changes, before, difference }: Estimate, quote: Quot
   if (changes.length === 0) return `${subject}: no change from ${amountsOf(before, pounds)[1]} a month`;
   if (difference.mostPerMonthGbp === null)
     return `${subject}: ${signed(difference.perMonthGbp)} a month, plus what can't be priced`;
-  const [hour, month] = amountsOf(difference, signed);
-  return `${subject}: ${month} a month (${hour} an hour)`;
+  return `${subject}: ${amountsOf(difference, signed)[1]} a month`;
 }
 
-function nameOf({ stacks }: Estimate, { stack, resource }: Change): string {
+function nameOf({ stacks }: Estimate, { stack, resource }: PricedChange): string {
   return stacks.length > 1 ? `${stack}/${resource}` : resource;
 }
 
-function cellsOf(estimate: Estimate, change: Estimate["changes"][number], quote: Quote): string[] {
-  const { stops, starts, difference } = change;
+/** Only what changes has an arrow. */
+function cellsOf(estimate: Estimate, change: PricedChange, quote: Quote): string[] {
+  const { stops, starts, detail, difference } = change;
   const model = (gpu: PricedGpu): string => gpu.gpuModelId?.replace(/^gpu_/, "") ?? "?";
   const placed = (gpu: PricedGpu): string => (gpu.tierId ? `${model(gpu)} in ${gpu.tierId}` : model(gpu));
-  const from = stops && (stops.tierId === starts?.tierId ? model(stops) : placed(stops));
-  const gpus = [from, starts && placed(starts)].flatMap((text) => (text ? [quote(text)] : []));
+  const [from, to] = [stops && placed(stops), starts && placed(starts)];
+  const moved = [stops && stops.tierId === starts?.tierId ? model(stops) : from, to];
+  const gpus = (from === to ? [!detail && to] : moved).flatMap((text) => (text ? quote(text) : []));
   const isUnknown = difference.mostPerHourGbp === null && starts?.perHourGbp === null && !stops;
   return [
     quote(nameOf(estimate, change)),
-    gpus.join(" → ") || "-",
+    [detail && quote(detail), gpus.join(" → ")].filter(Boolean).join(", ") || "-",
     ...(isUnknown ? ["unknown", "unknown"] : amountsOf(difference, signed)),
   ];
 }
 
 function totalsOf({ before, after, difference }: Estimate): string[][] {
   return [
-    ["Before", ...amountsOf(before, pounds)],
-    ["After", ...amountsOf(after, pounds)],
-    ["Difference", ...amountsOf(difference, signed)],
+    ["Before", "", "", ...amountsOf(before, pounds)],
+    ["After", "", "", ...amountsOf(after, pounds)],
+    ["Difference", "", "", ...amountsOf(difference, signed)],
   ];
 }
 
 function amountsOf(range: Range, format: (amount: number) => string): [hour: string, month: string] {
   const span = (amount: number, most: number | null): string => {
     if (most === null) return `${format(amount)} + unknown`;
+    // Raising a fleet's min alone adds to the bottom of its range, and not to the top.
+    if (most < amount) return `${format(amount)} (top ${format(most)})`;
     return most === amount ? format(amount) : `${format(amount)} to ${format(most)}`;
   };
   return [span(range.perHourGbp, range.mostPerHourGbp), span(range.perMonthGbp, range.mostPerMonthGbp)];
@@ -121,14 +118,9 @@ const signed = (amount: number): string =>
 
 /** A note that applies to a whole fleet is given once. */
 function notesOf(estimate: Estimate, quote: Quote): string[] {
-  const named = new Map<string, string[]>();
-  for (const change of estimate.changes) {
-    for (const note of change.notes) {
-      if (!named.has(note)) named.set(note, []);
-      named.get(note)?.push(nameOf(estimate, change));
-    }
-  }
-  const notes = [...named].map(([note, names]) => {
+  const pairs = estimate.changes.flatMap((change) => change.notes.map((note) => ({ note, change })));
+  const notes = [...groupBy(pairs, ({ note }) => note)].map(([note, group]) => {
+    const names = group.map(({ change }) => nameOf(estimate, change));
     const more = names.length - MOST_NAMES_IN_A_NOTE;
     return `${names.slice(0, MOST_NAMES_IN_A_NOTE).map(quote).join(", ")}${more > 0 ? ` and ${more} more` : ""}: ${note}`;
   });
@@ -142,13 +134,15 @@ function describeOutlook({ budget, difference }: Estimate): string {
   return describeBudget(budget) + (isRange ? " That goes by the lower figure." : "");
 }
 
-function verdict(estimate: Estimate, maxIncreaseGbp: number | undefined): string[] {
-  if (maxIncreaseGbp === undefined) return [];
+function verdict(estimate: Estimate, maxIncreaseGbp: number | undefined): string {
+  if (maxIncreaseGbp === undefined) return "";
   const limit = `the limit of ${signed(maxIncreaseGbp)} a month`;
-  if (isWithin(estimate, maxIncreaseGbp)) return [`This change is within ${limit}.`];
-  if (estimate.failures.length > 0) return [`With a stack left out, this change can't be held to ${limit}.`];
-  const { perMonthGbp, mostPerMonthGbp } = estimate.difference;
-  if (perMonthGbp > maxIncreaseGbp) return [`This change is over ${limit}.`];
-  const advice = mostPerMonthGbp === null ? " Give each GPU that has no price a maxPricePerHourGbp." : "";
-  return [`This change could go over ${limit}.${advice}`];
+  if (isWithin(estimate, maxIncreaseGbp)) return `This change is within ${limit}.`;
+  if (estimate.failures.length > 0) return `With a stack left out, this change can't be held to ${limit}.`;
+  if (estimate.difference.perMonthGbp > maxIncreaseGbp) return `This change is over ${limit}.`;
+  const advice =
+    estimate.difference.mostPerMonthGbp === null
+      ? " Give each GPU that has no price a maxPricePerHourGbp."
+      : "";
+  return `This change could go over ${limit}.${advice}`;
 }

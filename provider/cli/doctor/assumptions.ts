@@ -28,14 +28,8 @@ export interface Replies {
 const NEEDS_RENTAL = "Not checked: run this again in a stack that has a GPU running.";
 
 /** Holds real replies against what the provider assumes where Pendra's documentation is silent. */
-export function checkAssumptions({
-  catalogue,
-  spend,
-  rentals = [],
-  workers,
-  placement,
-  claimed,
-}: Replies): Diagnosis[] {
+export function checkAssumptions(replies: Replies): Diagnosis[] {
+  const { catalogue, spend, rentals = [], workers, placement, claimed } = replies;
   const running = rentals.filter(isUp);
   const lines = new Set(spend?.lines.filter(needsStopping).map(({ rentalId }) => rentalId));
   const listedIds = new Set(rentals.map(({ id }) => id));
@@ -53,97 +47,60 @@ export function checkAssumptions({
     models?.some((model) => !includesId(served.get(workerId ?? "") ?? [], model)),
   );
 
+  // A lost rental is known by the end of its worker's name, so Pendra must keep that as it was ordered.
+  const claims = new Map(claimed.map(({ workerId, claim }) => [workerId, claim]));
+  const named = workers?.filter(({ workerId }) => claims.has(workerId)) ?? [];
+  const renamed = named.filter(({ workerId, workerName }) => claimIn(workerName) !== claims.get(workerId));
+  const paths = [...fieldsOf(placement ?? {})].map(([path, value]) => `${path} = ${JSON.stringify(value)}`);
+
   return [
-    assume(
-      "statuses",
-      rentals.length,
-      statuses.filter((status) => !["provisioning", "running", "stopped"].includes(status)),
-      "note",
-      "Only documented statuses were seen.",
-      "These count as neither ready nor gone",
-    ),
-    assume(
-      "recovery",
-      rentals.length,
-      ids(unrecoverable),
-      "fail",
-      "Listed rentals have their GPU, tier, models and time.",
-      "An unanswered POST couldn't be matched to these, which lack a GPU, tier, models or time",
-    ),
-    assume(
-      "list",
-      lines.size,
-      [...lines].filter((id) => !listedIds.has(id)),
-      "note",
-      "Every live rental on the bill is listed.",
-      "The list lags or leaves out",
-    ),
-    assume(
-      "bill",
-      spend ? running.length : 0,
-      ids(running).filter((id) => !lines.has(id)),
-      "fail",
-      "Every running rental is on the bill.",
-      "The bill has no live line for",
-    ),
-    assume(
-      "worker models",
-      workers ? running.length : 0,
-      ids(misnamed),
-      "note",
-      "Workers list models by variant id.",
-      "These rentals' workers lack a model, or spell it otherwise",
-    ),
-    checkClaims(claimed, workers),
-    placement
-      ? {
-          check: "audit record",
-          result: "ok",
-          detail: `Paths for requirePlacement: ${[...fieldsOf(placement)].map(([path, value]) => `${path} = ${JSON.stringify(value)}`).join(", ")}`,
-        }
-      : { check: "audit record", result: "note", detail: NEEDS_RENTAL },
+    assume("statuses", rentals.length, "Only documented statuses were seen.", {
+      note: "These count as neither ready nor gone",
+      exceptions: statuses.filter((status) => !["provisioning", "running", "stopped"].includes(status)),
+    }),
+    assume("recovery", rentals.length, "Listed rentals have their GPU, tier, models and time.", {
+      fail: "An unanswered POST couldn't be matched to these, which lack a GPU, tier, models or time",
+      exceptions: ids(unrecoverable),
+    }),
+    assume("list", lines.size, "Every live rental on the bill is listed.", {
+      note: "The list lags or leaves out",
+      exceptions: [...lines].filter((id) => !listedIds.has(id)),
+    }),
+    assume("bill", spend && running.length, "Every running rental is on the bill.", {
+      fail: "The bill has no live line for",
+      exceptions: ids(running).filter((id) => !lines.has(id)),
+    }),
+    assume("worker models", workers && running.length, "Workers list models by variant id.", {
+      note: "These rentals' workers lack a model, or spell it otherwise",
+      exceptions: ids(misnamed),
+    }),
+    assume("claims", named.length, "Workers keep the claim at the end of their names.", {
+      fail: "A lost rental couldn't be recognised, since these workers' names don't end in their claims",
+      exceptions: renamed.map(({ workerId }) => workerId),
+    }),
+    assume("audit record", placement && 1, `Paths for requirePlacement: ${paths.join(", ")}`),
     checkFloor(catalogue),
   ];
 }
 
-/** A lost rental is known by the end of its worker's name, so Pendra must keep that as it was ordered. */
-function checkClaims(claimed: Replies["claimed"], workers: Worker[] = []): Diagnosis {
-  const named = claimed.flatMap(({ workerId, claim }) =>
-    workers.filter((worker) => worker.workerId === workerId).map((worker) => ({ ...worker, claim })),
-  );
-  return assume(
-    "claims",
-    named.length,
-    named.filter(({ workerName, claim }) => claimIn(workerName) !== claim).map(({ workerId }) => workerId),
-    "fail",
-    "Workers keep the claim at the end of their names.",
-    "A lost rental couldn't be recognised, since these workers' names don't end in their claims",
-  );
-}
-
+/** With exceptions, the result is a `fail` or a `note`, whichever has the words for it. */
 function assume(
   check: string,
-  examples: number,
-  exceptions: string[],
-  ifBroken: Diagnosis["result"],
+  examples: number | undefined,
   holds: string,
-  broken: string,
+  { fail, note, exceptions = [] }: { fail?: string; note?: string; exceptions?: string[] } = {},
 ): Diagnosis {
-  if (examples === 0) return { check, result: "note", detail: NEEDS_RENTAL };
-  return exceptions.length === 0
-    ? { check, result: "ok", detail: holds }
-    : { check, result: ifBroken, detail: `${broken}: ${listed(exceptions)}.` };
+  if (!examples) return { check, result: "note", detail: NEEDS_RENTAL };
+  if (exceptions.length === 0) return { check, result: "ok", detail: holds };
+  return { check, result: fail ? "fail" : "note", detail: `${fail ?? note}: ${listed(exceptions)}.` };
 }
 
 function checkFloor(catalogue: Gpu[]): Diagnosis {
   const allowed = [...new Set(allowedOffers(catalogue).map(({ tierId }) => tierId))];
   const strictest = Math.max(...allowed.map((tierId) => rankOf(tierId, catalogue) || 0));
   const weaker = allowed.filter((tierId) => rankOf(tierId, catalogue) < strictest);
-  return weaker.length === 0
-    ? { check: "jurisdiction floor", result: "ok", detail: `The allowed tiers are: ${listed(allowed)}.` }
-    : {
-        check: "jurisdiction floor",
-        result: "note",
-        detail: `Weaker tiers are still allowed: ${listed(weaker)}. Pendra routes by model, so if residency matters, raise the floor in its console.`,
-      };
+  return assume("jurisdiction floor", 1, `The allowed tiers are: ${listed(allowed)}.`, {
+    note: "Pendra routes by model, so if residency matters, raise the floor in its console. Weaker tiers are still allowed",
+    exceptions: weaker,
+  });
 }

@@ -6,9 +6,8 @@ import { total } from "../../base/money";
 import { monthToDate } from "../../core/bill";
 import type { Connection } from "../../core/connection";
 import type { RentalEntry } from "../../state/entries";
-import { readIfKnown, readInventory } from "../organisation/inventory";
+import { readIfKnown, readInventory, readWorkerNames } from "../organisation/inventory";
 import { TOTAL_UNREADABLE } from "../organisation/monthly";
-import { readWorkerNames } from "../organisation/worker-names";
 import { type Owner, ownerOf, Owners } from "../stacks/owners";
 import { holdersOf, type Stack, whyUnreadable } from "../stacks/read";
 import { mapConcurrently } from "../terminal/concurrently";
@@ -143,12 +142,9 @@ function costsOf({ lines, monthToDateGbp }: Spend, caveats: Caveat[]): Map<strin
   const costs = new Map<string, number>();
   if (monthToDateGbp == null) caveats.push({ text: TOTAL_UNREADABLE });
   for (const { rentalId, costGbp } of lines) {
-    if (costGbp != null) costs.set(rentalId, total([costs.get(rentalId), costGbp]));
-    else
-      caveats.push({
-        rentalId,
-        text: `The cost of rental ${rentalId} can't be read, so it is unattributed.`,
-      });
+    const text = `The cost of rental ${rentalId} can't be read, so it is unattributed.`;
+    if (costGbp == null) caveats.push({ rentalId, text });
+    else costs.set(rentalId, total([costs.get(rentalId), costGbp]));
   }
   return costs;
 }

@@ -3,27 +3,17 @@ import { pounds } from "../../base/money";
 import { printable } from "../../base/text";
 import { fieldsOf } from "../../core/limits/limits";
 import { paragraph, sections, table } from "../terminal/table";
-import type { RentalLine } from "./format";
 import type { Caveat } from "./observe";
 import type { WorkerUse } from "./requests";
 import type { Statement } from "./statement";
 
-const FACTS = [
-  "rentalId",
-  "stack",
-  "resource",
-  "workerId",
-  "workerName",
-  "status",
-  "gpuModelId",
-  "tierId",
-] as const;
-const FIGURES = ["createdAt", "startedAt", "stoppedAt", "pricePerHourGbp"] as const;
-const COLUMNS = ["kind", ...FACTS, ...FIGURES, "costGbp", "requests", "placement"] as const;
+const NAMES = ["rentalId", "stack", "resource", "workerId", "workerName"] as const;
+const FACTS = ["status", "gpuModelId", "tierId", "createdAt", "startedAt", "stoppedAt"] as const;
+const COLUMNS = ["kind", ...NAMES, ...FACTS, "pricePerHourGbp", "costGbp", "requests", "placement"] as const;
 
-export interface Row extends Partial<
-  Pick<RentalLine, (typeof FACTS | typeof FIGURES)[number] | "placement">
-> {
+export interface Row extends Partial<Record<(typeof NAMES | typeof FACTS)[number], string | null>> {
+  pricePerHourGbp?: number | null;
+  placement?: object | null;
   /** A `worker` served requests and isn't a known rental; `unattributed` is the rest of the bill. */
   kind: "rental" | "worker" | "unattributed";
   /** In the month that is reported. */

@@ -3,7 +3,10 @@ import { hasStatus, UnreadableRows } from "../../api/errors";
 import type { Rental, Spend, SpendLine } from "../../api/schemas/compute";
 import { attempt, PendraError } from "../../base/errors";
 import type { Connection } from "../../core/connection";
+import { hasStarted } from "../../core/rental/status";
+import { workerNameOf } from "../../core/serving/health";
 import { mapConcurrently } from "../terminal/concurrently";
+import { note } from "../terminal/output";
 
 export interface Inventory {
   /** Stopped ones too, by id. */
@@ -51,4 +54,22 @@ export async function readIfKnown<T>(
 
 function fromBill({ rentalId, status, ...line }: SpendLine): Rental {
   return { ...line, id: rentalId, status: status ?? "unknown" };
+}
+
+/** The names of these rentals' workers, by rental id. A name only adds to an answer, so one that can't be read is left out. */
+export async function readWorkerNames(
+  connection: Connection,
+  rentals: Rental[],
+): Promise<Map<string, string | undefined>> {
+  const started = rentals.filter(hasStarted);
+  const workers = started.length > 0 ? await connection.workers.readWithRetries(Infinity) : [];
+  if (workers instanceof PendraError) {
+    if (!hasStatus(workers, 403)) note(`Workers' names are left out. ${workers.message}`);
+    return new Map();
+  }
+  const nameOf = async (rental: Rental): Promise<[string, string | undefined]> => [
+    rental.id,
+    await workerNameOf(connection, rental, workers),
+  ];
+  return new Map(await mapConcurrently(started, nameOf, "Reading workers' names"));
 }

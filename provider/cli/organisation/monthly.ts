@@ -35,9 +35,7 @@ export function projectBill(spend: Spend, prices: (number | null | undefined)[],
     monthToDateGbp,
     projectedGbp: toPence(monthToDateGbp + perHourGbp * hoursLeftInMonth(now)),
     monthlyBudgetGbp,
-    budgetRunsOutAt: runsOut
-      ? new Date(now + hoursLeft * 60 * MINUTE).toISOString().replace(/\.\d+/, "")
-      : null,
+    budgetRunsOutAt: runsOut ? isoTime(now + hoursLeft * 60 * MINUTE) : null,
     isLowerBound: [spend.monthToDateGbp, ...prices].some((amount) => amount == null),
   };
 }
@@ -52,4 +50,8 @@ export function describeBudget({
   return budget === null
     ? `${course}.`
     : `${course}, ${projectedGbp > budget ? "over" : isLowerBound ? "against" : "within"} its budget of ${pounds(budget)}.`;
+}
+
+export function isoTime(time: number | undefined): string | null {
+  return Number.isFinite(time) ? new Date(time ?? 0).toISOString().replace(/\.\d+/, "") : null;
 }

@@ -1,45 +1,43 @@
-import type { Rental, Spend } from "../../api/schemas/compute";
+import type { Rental } from "../../api/schemas/compute";
 import type { Connection } from "../../core/connection";
 import { needsStopping } from "../../core/rental/status";
 import type { RentalEntry } from "../../state/entries";
-import { readInventory } from "../organisation/inventory";
-import { readWorkerNames } from "../organisation/worker-names";
+import { type Inventory, readInventory, readWorkerNames } from "../organisation/inventory";
 import { type Owner, ownerOf, Owners } from "./owners";
-import { holdersOf, type Stack } from "./read";
+import { holdersOf, type Stack, whyUnreadable } from "./read";
 import { findUnrecorded } from "./unrecorded";
 
 /** A rental that bills or is about to, and whose it is. */
 export interface LiveRental {
   rental: Rental;
-  ownership: "held" | "shared" | "replaced" | "being created" | "lost" | "orphan";
+  /** While some stack can't be read, what would be an orphan is `unknown`. */
+  ownership: "held" | "shared" | "replaced" | "being created" | "lost" | "orphan" | "unknown";
   holders: RentalEntry[];
-  /** Every kind but an orphan has one. */
+  /** Every kind but the last two has one. */
   owner?: Owner;
   workerName?: string;
   likelyOwner?: string;
 }
 
-export interface Survey {
+export interface Survey extends Inventory {
   live: LiveRental[];
-  /** Stopped ones too, by id. */
-  rentals: Map<string, Rental>;
-  spend: Spend;
   stacks: Stack[];
 }
 
 /** Holds Pendra's live rentals against the stacks. */
 export async function survey(connection: Connection, readStacks: () => Promise<Stack[]>): Promise<Survey> {
   // Pendra first, so that a rental which an `up` makes meanwhile is either unseen or already in its stack.
-  const { rentals, spend } = await readInventory(connection);
+  const inventory = await readInventory(connection);
   const stacks = await readStacks();
   const held = holdersOf(stacks);
-  const billing = [...rentals.values()].filter(needsStopping);
+  const billing = [...inventory.rentals.values()].filter(needsStopping);
   const unnamed = billing.filter(({ id }) => !held.get(id)?.[0]?.state.workerName);
   const [unrecorded, names] = await Promise.all([
     findUnrecorded(connection, stacks),
     readWorkerNames(connection, unnamed),
   ]);
   const owners = new Owners(stacks);
+  const unheld = whyUnreadable(stacks).length > 0 ? "unknown" : "orphan";
 
   const live = billing.map((rental): LiveRental => {
     const holders = held.get(rental.id) ?? [];
@@ -49,9 +47,9 @@ export async function survey(connection: Connection, readStacks: () => Promise<S
     const order = unrecorded.get(rental.id);
     return order
       ? { ...known, owner: ownerOf(order.urn), ownership: order.ownership }
-      : { ...known, ownership: "orphan", likelyOwner: owners.likely(workerName) };
+      : { ...known, ownership: unheld, likelyOwner: owners.likely(workerName) };
   });
-  return { live, rentals, spend, stacks };
+  return { ...inventory, live, stacks };
 }
 
 export function stacksHolding(holders: RentalEntry[]): string[] {

@@ -16,6 +16,7 @@ import {
 import { readJsonFile } from "../files/json-file";
 import { mapConcurrently } from "../terminal/concurrently";
 import { note } from "../terminal/output";
+import { type Fleet, fleetsIn } from "./fleets";
 
 export interface StackOptions {
   stack?: string[];
@@ -29,6 +30,7 @@ export interface Stack extends Deployment {
   name?: string;
   /** It shows which pending creates are spent. It is read only if there are any, and an exported file has none. */
   history?: Update[];
+  fleets?: Fleet[];
   /** Why its state couldn't be read. It then shows no entries, and may hold any rental. */
   failure?: string;
 }
@@ -64,7 +66,8 @@ export async function readBackend(): Promise<Map<string, Stack>> {
     throw new PendraError(
       `${listing.message} One stack's state may be damaged. Name the stacks with --stack.`,
     );
-  const left = new Set((!isWhole && (await optional(cliBackend.listStacks("backend")))) || names);
+  const asksAgain = !isWhole && names === listing;
+  const left = new Set((asksAgain && (await optional(cliBackend.listStacks("backend")))) || names);
   return new Map(
     stacks
       .map((stack, index) => [names[index] ?? "", stack] as const)
@@ -115,6 +118,7 @@ export function stackOf(deployment: Deployment, fullName?: string): Stack {
     name: urn ? stackNameOf(urn) : /^[^/]+\/([^/]+\/[^/]+)$/.exec(fullName ?? "")?.[1],
     resources: deployment.resources.filter(({ type }) => kindOf(type)),
     pendingCreates: ourPendingCreates(deployment),
+    fleets: fleetsIn(deployment),
   };
 }
 

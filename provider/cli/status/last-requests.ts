@@ -1,26 +1,21 @@
 import * as endpoints from "../../api/endpoints";
-import { hasStatus } from "../../api/errors";
 import { LOG_PAGE_SIZE, pages } from "../../api/paging";
 import type { Rental } from "../../api/schemas/compute";
 import { parseTime } from "../../base/clock";
-import { attempt, PendraError } from "../../base/errors";
 import type { Connection } from "../../core/connection";
 import { hasStarted } from "../../core/rental/status";
 import { mapConcurrently } from "../terminal/concurrently";
 
 /**
- * When each worker last had a request, by its id, or undefined for a key without `usage:read`. A request in flight
+ * When each worker last had a request, by its id. A request in flight
  * counts as `now`. The log is read for as long as a page finds some worker, and the rest are asked for one by one.
  */
 export async function readLastRequests(
   { client }: Connection,
   rentals: Rental[],
   now: number,
-): Promise<Map<string, number> | undefined> {
-  const inflight = await attempt(client.call(endpoints.inflight()));
-  if (hasStatus(inflight, 403)) return undefined;
-  if (inflight instanceof PendraError) throw inflight;
-
+): Promise<Map<string, number>> {
+  const inflight = await client.call(endpoints.inflight());
   const last = new Map<string, number>();
   const missing = new Map(
     rentals

@@ -1,9 +1,20 @@
 import { MINUTE, parseTime } from "../../base/clock";
+import { groupBy } from "../../base/group-by";
 import { pounds, total } from "../../base/money";
 import { aMonth, describeBudget } from "../organisation/monthly";
 import { orphanAdvice } from "../stacks/live";
-import { type Cell, type Column, layOut, paint, paragraph, type Style } from "../terminal/table";
-import type { GpuStatus, Problem, Status } from "./assess";
+import {
+  brief,
+  type Cell,
+  type Column,
+  layOut,
+  paint,
+  paragraph,
+  sections,
+  type Style,
+} from "../terminal/table";
+import type { FleetStatus } from "./fleets";
+import type { GpuStatus, Problem, Status } from "./shape";
 
 const HEALTH_STYLES: Record<string, Style> = {
   healthy: "green",
@@ -14,31 +25,40 @@ const HEALTH_STYLES: Record<string, Style> = {
 const MOST_PROBLEMS_SHOWN = 20;
 
 export function describeStatus(status: Status, readAll: boolean | undefined): string {
-  const { gpus, problems, pricePerHourGbp, missingPermissions } = status;
-  const unpriced = gpus.some((gpu) => gpu.pricePerHourGbp === null) ? "at least " : "";
-  const sum = `Live GPUs: ${gpus.length}, costing ${unpriced}${pounds(pricePerHourGbp)} an hour, or ${pounds(aMonth(pricePerHourGbp))} a month.`;
-  const lacking = `This key lacks ${missingPermissions.join(" and ")}, so it shows less.`;
-  return [
-    gpus.length > 0 ? tabulate(status) : [],
+  const { gpus, fleets, problems, warnings } = status;
+  const cost = `Live GPUs: ${gpus.length}, costing ${priceOf(gpus)} an hour, or ${priceOf(gpus, aMonth)} a month.`;
+  return sections(
+    gpus.length > 0 && tabulate(status),
+    fleets.map((fleet) => paragraph(describeFleet(fleet))),
     [
-      paint(gpus.length > 0 ? paragraph(sum) : "No GPU is running.", "bold"),
+      paint(gpus.length > 0 ? paragraph(cost) : "No GPU is running.", "bold"),
       paragraph(describeBudget(status)),
-      ...(missingPermissions.length > 0 ? [paint(paragraph(lacking), "dim")] : []),
     ],
-    problems.length > 0 ? listProblems(problems, readAll) : [],
-  ]
-    .filter((lines) => lines.length > 0)
-    .map((lines) => lines.join("\n"))
-    .join("\n\n");
+    warnings.map((warning) => paint(paragraph(warning), "yellow")),
+    problems.length > 0 && listProblems(problems, readAll),
+  );
 }
 
-function columnsFor({ gpus, at, missingPermissions }: Status): (Column & { cell(gpu: GpuStatus): Cell })[] {
+function priceOf(gpus: GpuStatus[], over = (perHourGbp: number): number => perHourGbp): string {
+  const prices = gpus.map((gpu) => gpu.pricePerHourGbp);
+  return (prices.includes(null) ? "at least " : "") + pounds(over(total(prices)));
+}
+
+function describeFleet({ stack, name, size, serving, min, max, load, nextSize }: FleetStatus): string {
+  const members = `Fleet ${name} in ${stack}: ${serving ?? "?"} of ${size} serving`;
+  if (nextSize === null) return `${members}.`;
+  const busy = load === null ? "its load can't be seen" : `${load.toFixed(1)} slots busy`;
+  return `${members}, bounds ${min} to ${max}, ${busy}.${nextSize === size ? "" : ` The next up makes it ${nextSize}.`}`;
+}
+
+function columnsFor({ gpus, at, unread }: Status): (Column & { cell(gpu: GpuStatus): Cell })[] {
   const since = (time: string | null): number => Date.parse(at) - parseTime(time);
   const columns: (Column & { cell(gpu: GpuStatus): Cell; hidden?: boolean })[] = [
     { title: "  RESOURCE", cut: "middle", cell: nameOf },
     // A name ends in its claim, which is what tells it from its neighbours in Pendra's console.
     { title: "WORKER", cut: "start", cell: (gpu) => gpu.workerName ?? gpu.workerId },
     { title: "GPU", cut: "end", cell: (gpu) => gpu.gpuModelId?.replace(/^gpu_/, "") },
+    { title: "TIER", cut: "end", cell: (gpu) => gpu.tierId },
     {
       title: "HEALTH",
       cut: "end",
@@ -58,7 +78,7 @@ function columnsFor({ gpus, at, missingPermissions }: Status): (Column & { cell(
     {
       title: "USED",
       alignRight: true,
-      hidden: missingPermissions.includes("usage:read"),
+      hidden: unread.includes("usage"),
       cell: ({ lastRequestAt: last }) =>
         !last ? "never" : since(last) < MINUTE ? "now" : `${brief(since(last))} ago`,
     },
@@ -79,7 +99,7 @@ function nameOf({ resource, ownership }: GpuStatus): Cell {
   const mark = ownership === "being created" ? "new" : ownership === "replaced" ? "old" : ownership;
   return {
     text: `  ${resource ? `${resource} ` : ""}(${mark})`,
-    style: mark === "new" || mark === "old" ? "yellow" : "red",
+    style: /^(new|old)/.test(mark) ? "yellow" : "red",
   };
 }
 
@@ -92,31 +112,25 @@ function tabulate(status: Status): string[] {
       compare(a.stack ?? "", b.stack ?? "") ||
       compare(a.resource ?? "", b.resource ?? ""),
   );
-  const subtotals = new Map<string | null, number>();
-  for (const { stack, pricePerHourGbp } of gpus)
-    subtotals.set(stack, total([subtotals.get(stack), pricePerHourGbp]));
-
   const columns = columnsFor(status);
   const [titles = "", ...rows] = layOut(
     columns,
     gpus.map((gpu) => columns.map(({ cell }) => cell(gpu))),
   );
-  const headed = gpus.flatMap(({ stack }, index) => {
-    const heading = `${stack ?? "In none of the stacks that were read"}: ${pounds(subtotals.get(stack) ?? 0)} an hour`;
-    return [
-      ...(stack === gpus[index - 1]?.stack ? [] : [paint(paragraph(heading), "bold")]),
-      rows[index] ?? "",
-    ];
-  });
+  const headed = [...groupBy(gpus, ({ stack }) => stack)].flatMap(([stack, own]) => [
+    paint(paragraph(`${stack ?? "In none of the stacks that were read"}: ${priceOf(own)} an hour`), "bold"),
+    ...rows.splice(0, own.length),
+  ]);
   return [titles, ...headed];
 }
 
 function listProblems(problems: Problem[], readAll: boolean | undefined): string[] {
   // A stack's own troubles mustn't be crowded out by other teams' GPUs.
-  const sorted = problems.toSorted((a, b) => Number(!a.stack) - Number(!b.stack));
+  const isForeign = ({ stack, rentalId }: Problem): number => Number(!stack && rentalId !== null);
+  const sorted = problems.toSorted((a, b) => isForeign(a) - isForeign(b));
   const lines = sorted.slice(0, MOST_PROBLEMS_SHOWN).map(({ rentalId, stack, resource, detail }) => {
     const names = [stack && `${resource} in ${stack}`, rentalId && `rental ${rentalId}`].filter(Boolean);
-    return paragraph(`${names.join(", ")}: ${detail}`, "- ");
+    return paragraph(names.length > 0 ? `${names.join(", ")}: ${detail}` : detail, "- ");
   });
   const more = problems.length - lines.length;
   const hasOrphan = problems.some(({ kind }) => kind === "orphan");
@@ -126,12 +140,4 @@ function listProblems(problems: Problem[], readAll: boolean | undefined): string
     ...(more > 0 ? [`- and ${more} more, which --json lists`] : []),
     ...(hasOrphan ? [paragraph(orphanAdvice(readAll))] : []),
   ];
-}
-
-/** A length of time in its largest fitting unit, such as `5m` or `3d`. */
-function brief(ms: number): string | undefined {
-  if (Number.isNaN(ms)) return undefined;
-  const minutes = Math.max(Math.floor(ms / MINUTE), 0);
-  if (minutes < 100) return `${minutes}m`;
-  return minutes < 48 * 60 ? `${Math.round(minutes / 60)}h` : `${Math.round(minutes / (24 * 60))}d`;
 }

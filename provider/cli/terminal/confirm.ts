@@ -7,7 +7,7 @@ export async function confirm(question: string): Promise<boolean> {
   return isAgreed;
 }
 
-async function ask(question: string): Promise<boolean> {
+export async function ask(question: string): Promise<boolean> {
   // An earlier question has closed the input, unless a person is at it.
   if (process.stdin.destroyed) return false;
   process.stderr.write(`${question} [y/N] `);

@@ -2,6 +2,7 @@ import { styleText } from "node:util";
 import truncate from "cli-truncate";
 import { Help } from "commander";
 import stringWidth from "string-width";
+import { MINUTE } from "../../base/clock";
 import { printable } from "../../base/text";
 
 export type Style = "bold" | "dim" | "red" | "yellow" | "green";
@@ -90,4 +91,12 @@ function fit(columns: Column[], natural: number[]): number[] {
 export function paragraph(text: string, lead: string = ""): string {
   const wrapped = new Help().boxWrap(printable(text), screenWidth() - lead.length);
   return lead + wrapped.replaceAll("\n", `\n${" ".repeat(lead.length)}`);
+}
+
+/** A length of time in its largest fitting unit, such as `5m` or `3d`. */
+export function brief(ms: number): string | undefined {
+  if (Number.isNaN(ms)) return undefined;
+  const minutes = Math.max(Math.floor(ms / MINUTE), 0);
+  if (minutes < 100) return `${minutes}m`;
+  return minutes < 48 * 60 ? `${Math.round(minutes / 60)}h` : `${Math.round(minutes / (24 * 60))}d`;
 }

@@ -1,0 +1,99 @@
+import { isDeepStrictEqual } from "node:util";
+import { isObject } from "../../api/schemas/lenient";
+import { total } from "../../base/money";
+import { hoursByBounds, parseScale } from "../../component/scale";
+import type { Properties } from "../../component/values";
+import type { Connection } from "../../core/connection";
+import { HOURS_A_MONTH } from "../organisation/monthly";
+import { scalingIn } from "../stacks/fleets";
+import { ownerOf } from "../stacks/owners";
+import type { Stack } from "../stacks/read";
+import type { PricedChange } from "./estimate";
+import type { Preview } from "./preview";
+import { inputsOf, type PricedGpu, priceNewRental } from "./price";
+import { minus, range, type Range, rangeOf, sum } from "./range";
+
+// A scaled fleet's members come and go with the load, so it is priced by its bounds. With min 1, max 4 and a window
+// that raises min to 3 for 200 of a month's 730 hours, it has 1,130 to 2,920 GPU-hours, whatever its size is now.
+
+/** A fleet that scales before the change, after it, or both. A side that doesn't scale has no inputs. */
+export interface ScaledChange {
+  /** An alias may give it a second. */
+  urns: string[];
+  before?: Properties;
+  after?: Properties;
+}
+
+export function scaledFleets({ sizeSteps = [] }: Preview, { fleets = [] }: Stack): ScaledChange[] {
+  const found = new Map<string, ScaledChange>();
+  // A preview leaves out what doesn't change.
+  for (const { urn, scaling } of fleets)
+    if (scaling) found.set(urn, { urns: [urn], before: scaling, after: scaling });
+  for (const { op, oldState, newState } of sizeSteps) {
+    if (!["create", "update", "replace", "delete"].includes(op)) continue;
+    const urns = [oldState, newState].flatMap((state) => state?.parent ?? []);
+    const [before, after] = [oldState, op === "delete" ? null : newState].map((state) =>
+      scalingIn(state?.inputs),
+    );
+    found.set(urns[0] ?? "", { urns, before, after });
+  }
+  return [...found.values()];
+}
+
+/** What such a fleet costs before, and its change. A side with a `count` costs what its members do. */
+export async function priceScaled(
+  connection: Connection,
+  fleet: ScaledChange,
+  billing: PricedGpu[],
+  members: PricedChange[],
+): Promise<{ before: Range; change?: PricedChange }> {
+  const [was, will] = await Promise.all(
+    [fleet.before, fleet.after].map((side) => side && priceBounds(connection, side)),
+  );
+  const now = sum(billing.map(rangeOf));
+  const before = was?.cost ?? now;
+  // Equal inputs may hide a secret that has changed, which would replace the members.
+  const mayDiffer = will?.gpu.perHourGbp === null && members.some(({ action }) => action === "replace");
+  if (isDeepStrictEqual(fleet.before, fleet.after) && !mayDiffer) return { before };
+
+  const after = will?.cost ?? sum([now, ...members.map(({ difference }) => difference)]);
+  const count =
+    billing.length + members.reduce((sum, { starts, stops }) => sum + Number(!!starts) - Number(!!stops), 0);
+  const urn = fleet.urns.at(-1) ?? "";
+  const change: PricedChange = {
+    ...ownerOf(urn),
+    urn,
+    action: "scale",
+    stops: was?.gpu ?? billing[0] ?? null,
+    starts:
+      will?.gpu ?? members.find(({ starts }) => starts)?.starts ?? (count > 0 ? billing[0] : null) ?? null,
+    detail: `${was ? was.bounds : billing.length} → ${will ? will.bounds : count} GPUs`,
+    notes: ["It is priced from its min to its max, as an average over its schedule.", ...(will?.notes ?? [])],
+    difference: minus(after, before),
+  };
+  return { before, change };
+}
+
+async function priceBounds(
+  connection: Connection,
+  { scale, next, ...inputs }: Properties,
+): Promise<{ cost: Range; gpu: PricedGpu; bounds: string; notes: string[] }> {
+  const { count, ...changed } = isObject(next) ? next : { count: next ?? 0 };
+  const { gpu, note } = await priceNewRental(connection, inputsOf(inputs));
+  const { gpu: staged } = await priceNewRental(connection, inputsOf({ ...inputs, ...changed }));
+  const staging = Number(count);
+  const windows = hoursByBounds(parseScale(scale));
+  const average = (bound: "min" | "max", price: "perHourGbp" | "mostPerHourGbp"): number =>
+    total(
+      windows.map(({ hours, [bound]: size }) => {
+        const perHour =
+          Math.min(size, staging || 0) * (staged[price] ?? 0) +
+          Math.max(size - (staging || 0), 0) * (gpu[price] ?? 0);
+        return (perHour * hours) / HOURS_A_MONTH;
+      }),
+    );
+  const hasTop = staging >= 0 && gpu.mostPerHourGbp !== null && staged.mostPerHourGbp !== null;
+  const cost = range(average("min", "perHourGbp"), hasTop ? average("max", "mostPerHourGbp") : null);
+  const bounds = `${Math.min(...windows.map(({ min }) => min))}-${windows[0]?.max}`;
+  return { cost, gpu, bounds, notes: note ? [note] : [] };
+}

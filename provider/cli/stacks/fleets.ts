@@ -1,0 +1,38 @@
+import { groupBy } from "../../base/group-by";
+import { FLEET_TYPE, kindOf } from "../../component/names";
+import type { Properties } from "../../component/values";
+import type { Deployment, Resource } from "../../engine/deployment";
+
+/** A fleet in a stack's state. */
+export interface Fleet {
+  urn: string;
+  /** Those of its members' rentals, replaced ones too. */
+  entries: Resource[];
+  /** If it scales, its `scale` and the inputs that its members share. */
+  scaling?: Properties;
+}
+
+export const isSizeEntry = (type: string): boolean => type.endsWith(":FleetSize");
+
+export function fleetsIn({ resources }: Deployment): Fleet[] {
+  const children = groupBy(resources, ({ parent }) => parent);
+  const fleets = resources.filter((resource) => resource.type === FLEET_TYPE && !resource.delete);
+  return fleets.map(({ urn }) => ({
+    urn,
+    entries: children.get(urn)?.filter(({ type }) => kindOf(type) === "rental") ?? [],
+    scaling: scalingIn(children.get(urn)?.find(({ type }) => isSizeEntry(type))?.inputs),
+  }));
+}
+
+/** Of a size entry's inputs, those that decide the bounds and the price. */
+export function scalingIn(inputs: Properties | null | undefined): Properties | undefined {
+  if (!inputs) return undefined;
+  const { scale, next, tierId, gpuModelId, models, maxPricePerHourGbp } = inputs;
+  return { scale, next, tierId, gpuModelId, models, maxPricePerHourGbp };
+}
+
+/** The URN of a member's fleet, which is its parent, and has its name without the index. */
+export function fleetUrnOf(urn: string): string | undefined {
+  const [, fleet, name] = /^(.*:GpuFleet)\$[^$]*?::(.*)-\d+$/s.exec(urn) ?? [];
+  return fleet && `${fleet}::${name}`;
+}

@@ -1,0 +1,27 @@
+import type { Connection } from "../../core/connection";
+import { survey } from "../stacks/live";
+import { readStacks, readStacksIfAble, type StackOptions } from "../stacks/read";
+import { assess } from "./assess";
+import type { Status } from "./shape";
+
+/**
+ * The status of the given stacks. Before it calls a GPU an orphan, it looks in the backend's other stacks. Their GPUs
+ * are then shown as theirs, and their problems are left to them.
+ */
+export async function readStatus(
+  connection: Connection,
+  options: StackOptions,
+  read = readStacks,
+): Promise<Status> {
+  const own = await survey(connection, () => read(options));
+  if (options.all || options.state || own.live.every(({ ownership }) => ownership !== "orphan"))
+    return assess(connection, own);
+
+  const names = new Set(own.stacks.map(({ name }) => name));
+  const all = await survey(connection, async () => {
+    const [ours, every] = await Promise.all([read(options), readStacksIfAble({ all: true })]);
+    return [...ours, ...every.filter(({ name }) => !name || !names.has(name))];
+  });
+  const status = await assess(connection, all);
+  return { ...status, problems: status.problems.filter(({ stack }) => stack === null || names.has(stack)) };
+}
