@@ -4,7 +4,7 @@ import { killInPost, newStack, READINESS, servingStack, Stack, until, urnOf } fr
 
 const BROKEN = { failure: "No CUDA driver" };
 
-test("an old GPU is kept if its successor was ready and has died since", async () => {
+test("a fleet's old GPUs are kept if a successor was ready and has died since", async () => {
   const { stack, simulator } = await newStack();
   const fleet = (generation) =>
     `new pendra.GpuFleet("fleet", { ...GPU, count: 2, generation: ${generation} });`;
@@ -23,8 +23,8 @@ test("an old GPU is kept if its successor was ready and has died since", async (
   expect(output).toContain(
     `"fleet-0", its successor, isn't serving (its rental has ended). Rental ${first.id} is still billing.`,
   );
-  expect(stack.billingIds()).toEqual([first.id, second.id].sort());
-  stack.expectBilling(2);
+  expect(stack.billingIds()).toEqual([first.id, second.id, simulator.ledger()[1].id].sort());
+  stack.expectBilling(3);
 });
 
 test("a GPU that is renamed with no alias is kept when the new one is skipped", async () => {
@@ -64,7 +64,7 @@ test("after a rename by alias, rentalUrn replaces the renamed GPU and not the on
   simulator.nextBoot(BROKEN);
   await stack.fails("up", "--replace", stack.outputs().urn, "--continue-on-error");
   expect(stack.billingIds()).toEqual([legacy.id, chat.id].sort());
-  await stack.passes("up");
+  await stack.passes("up", "--replace", urnOf("legacy"));
   expect(stack.billingIds()).toEqual([chat.id, stack.entry("legacy").id].sort());
   expect(stack.billingIds()).not.toContain(legacy.id);
 });
