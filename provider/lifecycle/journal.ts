@@ -106,12 +106,13 @@ export class Journal {
     this.wakeAll();
   }
 
-  compared(rental: CurrentRental, action: Drift["action"], order?: OpenOrder): void {
+  /** With no action, its diff has yet to hear from Pendra. */
+  compared(rental: CurrentRental, action?: Drift["action"], order?: OpenOrder): void {
     const previous = holdingOf(rental);
     const { expireAfter, expireWhenIdle, secrets } = rental;
     const expiry = secrets.some((name) => name.startsWith("expire")) ? {} : { expireAfter, expireWhenIdle };
-    const current = action === "replace" ? undefined : previous;
-    this.move(rental.rentalUrn, COMPARED[action], { previous, current, expiry }, { rental, order });
+    const current = !action || action === "replace" ? undefined : previous;
+    this.move(rental.rentalUrn, action && COMPARED[action], { previous, current, expiry }, { rental, order });
   }
 
   planned(urn: string, plan: Pick<DeclaredGpu, "claim" | "spareId">): void {

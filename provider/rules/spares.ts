@@ -23,7 +23,7 @@ export function possibleSpares(
   const own = entriesOf(view, gpu);
   // With the same inputs and the same trigger, it is being replaced because someone asked for a fresh GPU.
   const isForced =
-    !gpu.current &&
+    gpu.phase !== "checked" &&
     !gpu.wasOutdated &&
     own.some((entry) => !entry.resource.delete && hasTrigger(entry, options));
   if (isForced || inputs.adoptId) return [];

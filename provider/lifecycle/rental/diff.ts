@@ -50,7 +50,7 @@ export async function diff(run: Run, { urn, id, outputs, inputs }: ChangeRequest
     secrets,
   };
   const order = unansweredOrder(urn, state, run.clock.now());
-  journal.compared(gpu, order || changes.replaces.length > 0 ? "replace" : "keep", order);
+  journal.compared(gpu, order && "replace", order);
   if (order) {
     log
       .at(urn)

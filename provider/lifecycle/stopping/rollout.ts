@@ -103,11 +103,13 @@ export class Rollouts {
     const { run } = this;
     // The stored value can't be read if it is secret.
     const drainSeconds = state.drainSeconds ?? run.journal.pageOf(urn)?.rental?.drainSeconds;
-    const outcome = await stopIfAllowed(
-      run,
-      { ...state, id, token, drainSeconds, report: run.log.at(urn) },
-      gather,
-    );
+    // A member that took its own old GPU as a spare may have two entries for it.
+    const { entries } = await run.views.read();
+    const alsoGoing = entries
+      .filter((other) => other.urn === urn && other.id === id)
+      .map((other) => other.token);
+    const request = { ...state, id, token, alsoGoing, drainSeconds, report: run.log.at(urn) };
+    const outcome = await stopIfAllowed(run, request, gather);
     if (outcome.action !== "keep" || outcome.reason === "about to be adopted") return undefined;
     const { problem, advice = "" } = describeRefusal(outcome);
     return `${problem} ${advice}`.trim();

@@ -9,6 +9,8 @@ export type Stopper = Pick<Context, "connection" | "engine" | "signal" | "journa
 export interface GuardedStop extends StopRequest {
   /** Of the entry that asks, if one does. */
   token?: string;
+  /** The tokens of other entries that let go of the rental along with it. */
+  alsoGoing?: string[];
   /** A later state than that at the start, to look in for other holders. */
   holders?: StackState;
 }
@@ -19,7 +21,7 @@ export async function stopIfAllowed(
   request: GuardedStop,
   gather: () => Promise<Occasion>,
 ): Promise<Outcome> {
-  const { id, token = "", holders } = request;
+  const { id, token = "", alsoGoing = [], holders } = request;
   const outcome = await drainAndStop(run.connection, { ...request, signal: run.signal }, async () => {
     const occasion = await gather();
     const engineHasGone = !(await run.engine.isAlive());
@@ -27,7 +29,7 @@ export async function stopIfAllowed(
 
     const view = await run.views.read();
     const { entries = view.entries, deleting = [] } = holders ?? {};
-    const latest = { ...view, entries, going: new Set([...view.going, ...deleting]) };
+    const latest = { ...view, entries, going: new Set([...view.going, ...deleting, ...alsoGoing]) };
     const holder =
       occasion.kind === "expiry" ? unexpiredHolder(view, { id, token }) : otherHolder(latest, id, [token]);
     return decideStop(occasion, { engineHasGone, otherHolder: holder, stateProblem: view.stateProblem });
