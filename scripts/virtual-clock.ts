@@ -1,4 +1,4 @@
-import { setImmediate as settle } from "node:timers/promises";
+import { setImmediate } from "node:timers/promises";
 import type { Transport } from "../provider/api/http/transport";
 import type { Clock } from "../provider/base/clock";
 
@@ -11,6 +11,9 @@ export function seededRandom(seed: number): () => number {
     return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
   };
 }
+
+/** Called from a promise's callback, this comes after all that are queued, and costs no turn of the event loop. */
+const promisesSettle = (): Promise<void> => new Promise((resolve) => process.nextTick(resolve));
 
 /** A clock that jumps from one sleeper's waking to the next, for tests and benchmarks. */
 export class VirtualClock implements Clock {
@@ -26,14 +29,14 @@ export class VirtualClock implements Clock {
   readonly now = (): number => this.time;
 
   sleep(ms: number): Promise<void> {
-    return new Promise((wake) => {
-      // Like a real timer, it takes at least a millisecond.
-      const wakesAt = this.time + Math.max(ms, 1);
-      this.sleepers.splice(this.sleepers.findLastIndex((other) => other.wakesAt > wakesAt) + 1, 0, {
-        wakesAt,
-        wake,
-      });
-    });
+    return new Promise((wake) => this.after(ms, wake));
+  }
+
+  after(ms: number, wake: () => void): void {
+    // Like a real timer, it takes at least a millisecond.
+    const wakesAt = this.time + Math.max(ms, 1);
+    const place = this.sleepers.findLastIndex((other) => other.wakesAt > wakesAt) + 1;
+    this.sleepers.splice(place, 0, { wakesAt, wake });
   }
 
   /** Lets time pass until `work` settles. */
@@ -41,7 +44,7 @@ export class VirtualClock implements Clock {
     let isDone = false;
     const finish = (): boolean => (isDone = true);
     work.then(finish, finish);
-    for (await settle(); !isDone; await settle()) {
+    for (await setImmediate(); !isDone; await promisesSettle()) {
       const next = this.sleepers.pop();
       if (!next) throw new Error("The work is waiting for something that will never happen.");
       this.time = next.wakesAt;

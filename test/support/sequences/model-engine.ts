@@ -1,248 +1,296 @@
-import { PendraError } from "../../../provider/base/errors";
-import { READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
-import { NO_PEERS } from "../../../provider/engine/peers";
-import { operationsOf, PartialCreateError } from "../../../provider/lifecycle/operations";
-import { Run } from "../../../provider/lifecycle/run";
-import { SIMULATOR_KEY } from "../../../provider/testing/simulator/world";
-import { urn } from "../virtual";
+import { FLEET_TYPE, READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
+import { PartialCreateError } from "../../../provider/lifecycle/operations";
+import { nameOf, STACK, urnOf } from "./program";
+import { never, Providers } from "./providers";
 
-// A fresh one each time: a shared promise would keep every sequence in memory.
-const never = () => new Promise(() => {});
-const KINDS = { [RENTAL_TYPE]: "rental", [READINESS_TYPE]: "wait" };
-const NOTICES_DEATH_MS = 500;
+/** No command of a sequence has cause to take this long. */
+const HANGS_AFTER_MS = 3 * 60 * 60_000;
+/** A wait's registration races the next rental's. */
+const WAIT_REGISTERS_WITHIN_MS = 100;
+const STACK_URN = "urn:pulumi:dev::test::pulumi:pulumi:Stack::test-dev";
+
+const cancel = (error) => Promise.reject(Object.assign(error, { cancels: true }));
 
 /**
- * A model of what Pulumi's engine does with the two entries. It saves a create as pending before it calls it,
- * marks what a create replaces, deletes at the end, and records nothing once it is dead.
+ * One command of a model of Pulumi's engine, written from pkg/resource/deploy. It saves an operation as pending
+ * before it calls it, marks what a create replaces, deletes at the end, and records nothing once it is dead.
+ * Rentals reach it one at a time, as both front ends arrange, and their waits run side by side.
  *
- * A program is a list of `{ name, args, service, alias?, deleteBeforeReplace?, rollout? }`. `service` is the
- * test's own name for what a GPU is for, which outlives a rename.
+ * It is harder on the provider than the real engine in one way. Under `--continue-on-error`, Pulumi leaves out the
+ * delete of an old rental that a failed wait depended on, and the model asks for it.
+ *
+ * `how` may have:
+ * - `crash`, a promise of the moment at which it is killed, and `cliOnly`, which spares the providers;
+ * - `continueOnError`, and `skipped`, the name of a GPU whose dependency fails;
+ * - `replaced`, the names given to `--replace`, and `isTargeted(type, name)` for `--target`;
+ * - `retries`, the times that an onError hook asks for a create again;
+ * - `deletesInTurn`, as when a dependency or `--parallel` puts the deletes in some order;
+ * - what `Providers` takes.
  */
 export class ModelEngine {
-  resources = [];
-  pendingCreates = [];
-  history = [];
-  /** Errors that aren't expected failures. */
-  bugs = [];
-  lastError;
+  readonly providers;
+  private steps = 1;
+  private hasFailed = false;
+  private isCancelled = false;
 
-  constructor(clock, hooks) {
-    Object.assign(this, { clock, hooks });
+  constructor(
+    private world,
+    private stack,
+    private how = {},
+  ) {
+    this.providers = new Providers(world, stack, how);
   }
 
-  get deployment() {
-    return {
-      resources: this.resources.map((entry) => ({ ...entry })),
-      pendingCreates: [...this.pendingCreates],
-    };
-  }
-
-  current(type, name) {
-    return this.resources.find((entry) => entry.urn === urn(name, type) && !entry.delete);
-  }
-
-  /** Runs one command in a new provider process, until it ends or `crash` strikes. */
-  async command(kind, perform, crash) {
-    const { clock } = this;
-    const life = { engine: true, provider: true, calls: 0, steps: 1, startedAt: clock.now() };
-    const whileAlive = (work) => (life.provider ? work().finally(() => life.provider || never()) : never());
-    const transport = clock.delayed(this.hooks.transportFor(life), 50);
-    const controller = new AbortController();
-    const run = new Run({
-      env: { PENDRA_API_KEY: SIMULATOR_KEY },
-      engine: { log() {}, flush: async () => {}, isAlive: async () => life.engine },
-      backend: { exportStack: async () => this.deployment, history: async () => this.history },
-      peers: NO_PEERS,
-      signal: controller.signal,
-      clock: { now: clock.now, random: clock.random, sleep: (ms) => whileAlive(() => clock.sleep(ms)) },
-      transport: (request) => whileAlive(() => transport(request)),
-    });
-
-    const call = async (type, method, request) => {
-      life.calls++;
-      try {
-        return await operationsOf(run, KINDS[type])[method](request);
-      } catch (error) {
-        if (!(error instanceof PendraError)) this.bugs.push(error);
-        this.lastError = error;
-        throw error;
-      } finally {
-        if (--life.calls === 0 && controller.signal.aborted) life.provider = false;
-        if (!life.engine) await never();
-      }
-    };
-
-    const finished = perform(call, life).then((passed) => ({ passed, crashed: false }));
-    const crashed = crash
-      ? this.hooks.momentOf(crash).then(() => ({ passed: false, crashed: true }))
-      : never();
-    const result = await clock.run(Promise.race([finished, crashed]));
-    // A killed CLI leaves its provider running until that notices. An engine that ends by itself takes it along.
-    Object.assign(life, { engine: false, endedAt: clock.now(), provider: result.crashed && crash.cliOnly });
-    void clock.sleep(NOTICES_DEATH_MS).then(() => {
-      controller.abort(new PendraError("The engine has gone."));
-      if (life.calls === 0) life.provider = false;
-    });
-    if (!result.crashed) {
-      const startTime = new Date(Math.floor(life.startedAt / 1000) * 1000).toISOString();
-      this.history.push({
-        kind,
-        startTime,
-        result: result.passed ? "succeeded" : "failed",
-        resourceChanges: { same: life.steps },
-      });
-    }
-    return result;
-  }
-
-  /** `skipped` names a GPU whose dependency fails, `replaced` one given to `--replace`, and `retries` is an onError hook's. */
-  up(program, { continueOnError, crash, skipped, replaced, retries = 0 } = {}) {
-    const perform = async (call, life) => {
-      const wanted = new Set();
+  up(program) {
+    return this.command("update", async () => {
       const waits = [];
-      let hasFailed = false;
-      let isCancelled = false;
-      const fail = (error) => {
-        hasFailed = true;
-        isCancelled ||= !continueOnError || error.cancels;
-      };
-
-      for (const [index, gpu] of program.entries()) {
-        if (isCancelled) break;
-        const { name, alias, deleteBeforeReplace, rollout } = gpu;
-        for (const type of Object.keys(KINDS)) wanted.add(urn(name, type)).add(alias && urn(alias, type));
-        const declaration = {
-          stack: "dev",
-          isUpdate: true,
-          isLast: index === program.length - 1,
-          laterAdoptions: program.slice(index + 1).flatMap(({ args }) => args.adoptId ?? []),
-          options: { deleteBeforeReplace },
-          fleet: rollout,
-        };
-        const how = { declaration, retries, isSkipped: name === skipped, isReplaced: name === replaced };
-        life.steps += 2;
-        const rental = await this.register(call, RENTAL_TYPE, gpu, gpu.args, how).catch(fail);
-        if (!rental) continue;
-        const declared = { declaration: { stack: "dev", isUpdate: true } };
-        waits.push(this.register(call, READINESS_TYPE, gpu, { rentalId: rental.id }, declared).catch(fail));
+      const gpus = [];
+      const all = program.flatMap((part) => part.members ?? part);
+      for (const part of program) {
+        if (part.members && !this.isCancelled) this.recordFleet(part);
+        for (const gpu of part.members ?? [part]) {
+          gpus.push(gpu);
+          const rental = await this.register(
+            RENTAL_TYPE,
+            gpu,
+            gpu.args,
+            declare(gpu, all.slice(gpus.length)),
+          );
+          if (rental) waits.push(this.registerWait(gpu, rental));
+        }
       }
       await Promise.all(waits);
-      if (isCancelled) return false;
-      return (
-        (await this.deleteAll(call, life, (entry) => entry.delete || !wanted.has(entry.urn))) && !hasFailed
-      );
-    };
-    return this.command("update", perform, crash);
+      const wanted = urnsOf(program);
+      await this.deleteAll((entry) => entry.delete || !wanted.has(entry.urn));
+    });
   }
 
-  destroy(crash) {
-    return this.command("destroy", (call, life) => this.deleteAll(call, life, () => true), crash);
+  destroy() {
+    return this.command("destroy", () => this.deleteAll(() => true));
   }
 
-  refresh(crash) {
-    const perform = async (call) => {
-      const reads = this.resources
-        .filter((entry) => !entry.pendingReplacement)
-        .map(async (entry) => {
-          const fresh = await call(entry.type, "read", { id: entry.id, outputs: entry.outputs });
-          if (fresh) return void Object.assign(entry, fresh);
-          this.resources = this.resources.filter((other) => other !== entry);
-          for (const wait of this.resources) wait.hasDependency &&= this.rentalsOf(wait).length > 0;
-        });
-      return (await Promise.allSettled(reads)).every(({ status }) => status === "fulfilled");
+  refresh() {
+    const { stack } = this;
+    const read = async (entry) => {
+      const fresh = await this.providers.call(entry, "read", { id: entry.id, outputs: entry.outputs });
+      if (fresh) return void Object.assign(entry, fresh);
+      stack.remove(entry);
+      this.world.judge.onDropped(entry);
+      for (const wait of stack.resources) wait.hasDependency &&= this.hasRental(wait);
     };
-    return this.command("refresh", perform, crash);
+    const entries = stack.resources.filter((entry) => entry.id && !entry.pendingReplacement);
+    return this.command("refresh", () => Promise.all(entries.map((entry) => read(entry).catch(this.fail))));
   }
 
-  async register(call, type, gpu, news, { declaration, retries = 0, isSkipped, isReplaced }) {
-    const own = urn(gpu.name, type);
-    // A failure before the step cancels the deployment, even with --continue-on-error.
-    const cancel = (error) => Promise.reject(Object.assign(error, { cancels: true }));
-    const check = async (olds) => {
-      const { inputs, failures } = await call(type, "check", { urn: own, olds, news, declaration }).catch(
-        cancel,
-      );
-      return failures.length > 0 ? cancel((this.lastError = new Error(failures[0].reason))) : inputs;
-    };
-
-    const old = this.current(type, gpu.name) ?? (gpu.alias && this.current(type, gpu.alias));
-    let inputs = await check(old && !isReplaced ? old.inputs : {});
-    let step = "create";
-    if (old && !isReplaced) {
-      const request = { urn: own, id: old.id, outputs: old.outputs, inputs };
-      const { changes, replaces } = await call(type, "diff", request).catch(cancel);
-      if (replaces.length > 0 || old.pendingReplacement) inputs = await check({});
-      else step = changes ? "update" : "same";
-    }
-    if (isSkipped) throw new Error("Its dependency failed.");
-
-    const rename = (from = old?.urn ?? own) => {
-      for (const entry of this.resources) if (entry.urn === from) entry.urn = own;
-      for (const wait of this.resources) wait.rentalUrn = wait.rentalUrn === from ? own : wait.rentalUrn;
-    };
-    if (step !== "create") {
-      if (step === "update")
-        old.outputs = (
-          await call(type, "update", { urn: own, id: old.id, outputs: old.outputs, inputs })
-        ).outputs;
-      rename();
-      return Object.assign(old, { inputs, service: gpu.service });
-    }
-    if (old && declaration.options?.deleteBeforeReplace && !old.pendingReplacement) {
-      for (const entry of [
-        ...this.resources.filter((wait) => wait.rentalUrn === old.urn && !wait.delete),
-        old,
-      ]) {
-        await call(entry.type, "delete", { id: entry.id, outputs: entry.outputs });
-        if (entry === old) old.pendingReplacement = true;
-        else this.resources = this.resources.filter((other) => other !== entry);
+  /** What `pulumi preview --json` prints, which leaves out the deletes of what has been replaced. */
+  async preview(program) {
+    const steps = [{ op: "same", urn: STACK_URN, newState: { urn: STACK_URN, type: "pulumi:pulumi:Stack" } }];
+    const plan = async () => {
+      for (const gpu of program.flatMap((part) => part.members ?? part)) {
+        const declaration = { ...declare(gpu, []), isUpdate: false, isLast: false };
+        const { op, old, goal } = await this.plan(RENTAL_TYPE, gpu, gpu.args, declaration);
+        if (op !== "same") steps.push({ op, urn: goal.urn, oldState: old, newState: goal });
       }
-    }
-    return this.create(call, { type, urn: own, inputs, outputs: {} }, { gpu, old, retries, rename });
+      const wanted = urnsOf(program);
+      for (const old of this.stack.resources)
+        if (!old.delete && !old.pendingReplacement && !wanted.has(old.urn))
+          steps.push({ op: "delete", urn: old.urn, oldState: old });
+    };
+    const diagnostics = await this.world.clock.run(
+      plan().then(
+        () => [],
+        ({ message }) => [{ severity: "error", message }],
+      ),
+    );
+    this.providers.end({ outliveEngine: false });
+    return JSON.stringify({ steps, diagnostics, changeSummary: {} });
   }
 
-  async create(call, pending, { gpu, old, retries, rename }) {
-    this.pendingCreates.push(pending);
-    let result;
-    for (let attempts = 0; attempts <= retries && (!result || result instanceof Error); attempts++)
-      result = await call(pending.type, "create", pending).catch((error) => error);
-    this.pendingCreates = this.pendingCreates.filter((other) => other !== pending);
-    if (result instanceof Error && !(result instanceof PartialCreateError)) throw result;
+  private async command(kind, perform) {
+    const { clock } = this.world;
+    const { crash = never(), cliOnly = false, isTargeted } = this.how;
+    const end = this.stack.begin(kind, Boolean(isTargeted));
+    const ending = await clock.run(
+      Promise.race([
+        perform().then(() => "ended"),
+        crash.then(() => "crashed"),
+        clock.sleep(HANGS_AFTER_MS).then(() => "hung"),
+      ]),
+    );
+    if (ending === "hung") this.world.judge.object(`the ${kind} never ended`);
+    const crashed = ending !== "ended";
+    const passed = !crashed && !this.hasFailed;
+    this.providers.end({ outliveEngine: crashed && cliOnly });
+    end({ passed, crashed, steps: this.steps });
+    return { passed, crashed, said: this.providers.said };
+  }
 
-    rename();
-    if (old?.pendingReplacement) this.resources = this.resources.filter((other) => other !== old);
-    else if (old) old.delete = true;
-    const entry = {
-      ...pending,
-      ...(result.entry ?? result),
-      service: gpu.service,
-      parent: gpu.rollout?.urn,
+  /** A failure before a step cancels the deployment, even with --continue-on-error. */
+  private fail = (error) => {
+    this.hasFailed = true;
+    this.isCancelled ||= !this.how.continueOnError || Boolean(error.cancels);
+  };
+
+  private isTargeted(type, name) {
+    return this.how.isTargeted?.(type, name) ?? true;
+  }
+
+  private recordFleet({ urn }) {
+    this.steps++;
+    this.stack.record(this.stack.current(urn) ?? { urn, type: FLEET_TYPE, inputs: {}, outputs: {} });
+  }
+
+  private async registerWait(gpu, rental) {
+    const { clock } = this.world;
+    await clock.sleep(clock.random() * WAIT_REGISTERS_WITHIN_MS);
+    const declaration = { stack: STACK, isUpdate: true, fleet: gpu.fleet };
+    await this.register(READINESS_TYPE, gpu, { rentalId: rental.id }, declaration);
+  }
+
+  /** The entry, or undefined if it has failed or was left out. A provider hears nothing of what isn't targeted. */
+  private async register(type, gpu, news, declaration) {
+    this.steps++;
+    if (this.isCancelled || !this.isTargeted(type, gpu.name)) return undefined;
+    try {
+      const step = await this.plan(type, gpu, news, declaration);
+      if (gpu.name === this.how.skipped) throw new Error("Its dependency failed.");
+      return this.isCancelled ? undefined : await this.apply(gpu, step);
+    } catch (error) {
+      return this.fail(error);
+    }
+  }
+
+  private async plan(type, gpu, news, declaration) {
+    const { stack, providers } = this;
+    const urn = urnOf(gpu, type);
+    const goal = { urn, type, parent: gpu.fleet?.urn, provider: gpu.provider, outputs: {} };
+    const check = async (olds) => {
+      const request = { urn, olds, news, declaration };
+      const { inputs, failures } = await providers.call(goal, "check", request).catch(cancel);
+      goal.inputs = inputs;
+      for (const { reason } of failures) providers.say("error", urn, reason);
+      if (failures.length > 0) await cancel(new Error(failures[0].reason));
     };
-    if (entry.type === READINESS_TYPE)
-      Object.assign(entry, { rentalUrn: urn(gpu.name), hasDependency: true });
-    this.resources.push(entry);
-    this.hooks.onRecorded(entry);
+
+    const old = stack.current(urn) ?? (gpu.alias && stack.current(urnOf({ name: gpu.alias }, type)));
+    if (!old || (type === RENTAL_TYPE && this.how.replaced?.includes(gpu.name))) {
+      await check({});
+      return { op: old ? "replace" : "create", old, goal };
+    }
+    await check(old.inputs);
+    const request = { urn, id: old.id, outputs: old.outputs, inputs: goal.inputs };
+    const { changes, replaces } = await providers.call(goal, "diff", request).catch(cancel);
+    if (replaces.length === 0 && !old.pendingReplacement)
+      return { op: changes ? "update" : "same", old, goal };
+    await check({});
+    return { op: "replace", old, goal };
+  }
+
+  private async apply(gpu, { op, old, goal }) {
+    const { stack, providers } = this;
+    const { judge } = this.world;
+    const { urn, type, inputs } = goal;
+    if (op !== "same") this.world.trace?.(`  ${op} ${type.split(":").at(-1)} ${gpu.name}`);
+    const record = (fields, entry = {}) => {
+      const from = old?.urn ?? urn;
+      for (const other of stack.resources) {
+        if (other.urn === from) other.urn = urn;
+        if (other.rentalUrn === from) other.rentalUrn = urn;
+      }
+      return stack.record(Object.assign(entry, goal, { service: gpu.service }, fields));
+    };
+
+    if (op === "same" || op === "update") {
+      const request = { urn, id: old.id, outputs: old.outputs, inputs };
+      const { outputs } = op === "update" ? await providers.call(goal, "update", request) : old;
+      judge.onKept(gpu, record({ outputs }, old));
+      return old;
+    }
+    if (old && type === RENTAL_TYPE && gpu.deleteBeforeReplace && !old.pendingReplacement) {
+      for (const wait of stack.resources.filter((entry) => entry.rentalUrn === old.urn && !entry.delete))
+        await this.delete(wait);
+      await this.delete(old, { isReplacedNext: true });
+    }
+
+    if (type === RENTAL_TYPE) judge.onCreating(gpu);
+    const result = await this.create(goal);
+    if (result instanceof Error && !(result instanceof PartialCreateError)) throw result;
+    const dependency = type === READINESS_TYPE && { rentalUrn: urnOf(gpu), hasDependency: true };
+    const entry = record({ ...(result.entry ?? result), ...dependency });
+    if (old?.pendingReplacement) stack.remove(old);
+    else if (old) old.delete = true;
+    judge.onCreated(gpu, entry);
     if (result instanceof Error) throw result;
     return entry;
   }
 
-  rentalsOf(wait) {
-    return this.resources.filter((entry) => entry.urn === wait.rentalUrn);
+  private create(goal) {
+    return this.stack.whilePending("pendingCreates", goal, async () => {
+      for (let retries = this.how.retries ?? 0; ; retries--) {
+        const result = await this.providers.call(goal, "create", goal).catch((error) => error);
+        if (!(result instanceof Error) || retries === 0) return result;
+      }
+    });
   }
 
-  async deleteAll(call, life, isDoomed) {
-    for (const type of [READINESS_TYPE, RENTAL_TYPE]) {
-      const deletes = this.resources
-        .filter((entry) => entry.type === type && isDoomed(entry))
-        .map(async (entry) => {
-          life.steps++;
-          if (!entry.pendingReplacement) await call(type, "delete", { id: entry.id, outputs: entry.outputs });
-          this.resources = this.resources.filter((other) => other !== entry);
-          if (this.resources.some((wait) => wait.hasDependency && this.rentalsOf(wait).length === 0))
-            this.bugs.push(new Error("A wait depends on a rental that has left the state."));
-        });
-      if ((await Promise.allSettled(deletes)).some(({ status }) => status === "rejected")) return false;
-    }
-    return true;
+  private async delete(entry, { isReplacedNext = false } = {}) {
+    const { stack, world } = this;
+    const { id, outputs } = entry;
+    if (entry.type === RENTAL_TYPE) world.trace?.(`  delete ${nameOf(entry)} ${id}`);
+    if (id && !entry.pendingReplacement)
+      await stack.whilePending("pendingDeletes", entry, () =>
+        this.providers.call(entry, "delete", { id, outputs }),
+      );
+    if (isReplacedNext) entry.pendingReplacement = true;
+    else stack.remove(entry);
+    world.judge.onDropped(entry);
+    if (stack.resources.some((wait) => wait.hasDependency && !this.hasRental(wait)))
+      world.judge.object("a wait depends on a rental that has left the state");
   }
+
+  private hasRental(wait) {
+    return this.stack.resources.some((entry) => entry.urn === wait.rentalUrn);
+  }
+
+  private async deleteAll(isDoomed) {
+    const { stack, world } = this;
+    const remove = async (entry) => {
+      this.steps++;
+      if (!this.isCancelled) await this.delete(entry).catch(this.fail);
+    };
+    const hasChildren = ({ urn }) => stack.resources.some(({ parent }) => parent === urn);
+    for (const type of [READINESS_TYPE, RENTAL_TYPE, FLEET_TYPE]) {
+      const entries = stack.resources.filter(
+        (entry) =>
+          entry.type === type &&
+          isDoomed(entry) &&
+          this.isTargeted(type, nameOf(entry)) &&
+          !hasChildren(entry),
+      );
+      if (!this.how.deletesInTurn) await Promise.all(entries.map(remove));
+      else
+        while (entries.length > 0)
+          await remove(entries.splice(Math.floor(world.clock.random() * entries.length), 1)[0]);
+    }
+  }
+}
+
+function declare({ deleteBeforeReplace, fleet }, later) {
+  return {
+    stack: STACK,
+    isUpdate: true,
+    isLast: later.length === 0,
+    laterAdoptions: later.flatMap(({ args }) => args.adoptId ?? []),
+    options: { deleteBeforeReplace },
+    fleet,
+  };
+}
+
+/** Every URN that a program registers, and those that its aliases stand for. */
+function urnsOf(program) {
+  const gpus = program.flatMap((part) => part.members ?? [part, { name: part.alias }]);
+  return new Set([
+    ...program.map(({ urn }) => urn),
+    ...gpus.flatMap((gpu) => [urnOf(gpu), urnOf(gpu, READINESS_TYPE)]),
+  ]);
 }

@@ -1,232 +1,120 @@
-import assert from "node:assert/strict";
-import { findExpired, stopExpired } from "../../../provider/actions/reap";
-import { Client } from "../../../provider/api/client";
-import { readSettings } from "../../../provider/api/settings";
-import { attempt } from "../../../provider/base/errors";
-import { RENTAL_TYPE } from "../../../provider/component/names";
-import { Connection } from "../../../provider/core/connection";
-import { stopRental } from "../../../provider/core/stopping/stop";
-import { ourPendingCreates, rentalEntries } from "../../../provider/state/entries";
-import { inMemoryTransport } from "../../../provider/testing/in-memory";
-import { SimulatedPendra } from "../../../provider/testing/simulator/pendra";
-import { SIMULATOR_KEY } from "../../../provider/testing/simulator/world";
-import { seededRandom, VirtualClock } from "../../../scripts/virtual-clock";
-import { L4, RENTAL_ONLY } from "../pendra";
-import { urn } from "../virtual";
-import { Judge } from "./judge";
-import { ModelEngine } from "./model-engine";
-import { Program } from "./program";
-import { FAULTS } from "./scenarios";
+import { READINESS_TYPE } from "../../../provider/component/names";
+import { forecast } from "./forecast";
+import { fits, mayExpire } from "./judge";
+import { urnOf } from "./program";
+import { User } from "./user";
+import { World } from "./world";
 
-const BOOT = { phases: [["pulling_image", 2]], downloadDelaySeconds: 0.5, download: [[1, 100]] };
-const BAD_BOOTS = {
-  fails: { failure: "No CUDA driver" },
-  "is unhealthy": { workerStatus: "unhealthy" },
-  "is misplaced": { placement: { region: "us-east" } },
-};
-const SILENT = { progress() {}, info() {}, warn() {} };
+/** Long enough for a GPU to have expired, or to count as dead. */
+const LATER_MS = 20 * 60_000;
+/** Long enough for Pendra's lists to have caught up. */
+const SETTLES_MS = 2 * 60_000;
 
-/** Plays one scenario, and throws if the promise is broken. `count` tallies what it reached. */
-export async function play(scenario, count) {
-  const { steps, listLagMs, notFoundForMs, readsWorkers, maxSurge, ending, seed } = scenario;
-  let { faultRate } = scenario;
-  const clock = new VirtualClock(seed);
-  const random = seededRandom(seed + 1);
-  const pendra = new SimulatedPendra({
-    speed: 1,
-    now: clock.now,
-    listLagMs,
-    boot: BOOT,
-    ...(!readsWorkers && RENTAL_ONLY),
-  });
-  const send = inMemoryTransport(pendra);
-  const judge = new Judge(pendra, () => engine, scenario);
-  const program = new Program(maxSurge, (name) =>
-    engine.resources.some((entry) => entry.urn.endsWith(`::${name}`)),
-  );
-  let nextBoot, onPost;
-
-  const rentTwin = () => {
-    count("twins");
-    judge.theirs.add(
-      pendra.rent({ ...L4, name: random() < 0.5 ? "label" : `label-${10_000_000 + pendra.records.length}` }),
-    );
-  };
-  const fail = (id, how) => {
-    if (!judge.failedAt.has(id)) judge.failedAt.set(id, clock.now());
-    if (how === "go offline") pendra.setWorkerStatus(judge.entryOf(id).workerId, "offline");
-    else pendra[how](id);
-  };
-  const afterRenting = (record, life) => {
-    count("rentals");
-    judge.onRented(record, life);
-    Object.assign(record.boot, BAD_BOOTS[nextBoot]);
-    const how = { "dies once ready": "stop", "goes offline once ready": "go offline" }[nextBoot];
-    if (how)
-      void clock
-        .sleep(4000 + random() * 60_000)
-        .then(() => faultRate !== undefined && (count("successors that die"), fail(record.id, how)));
-    nextBoot = undefined;
-    onPost?.();
-  };
-
-  const transportFor = (life) => (request) => {
-    const isYoung = pendra.records.some(
-      ({ id, createdAt }) => clock.now() - createdAt < notFoundForMs && request.path.includes(id),
-    );
-    const fault = isYoung
-      ? { status: 404 }
-      : random() < faultRate && FAULTS[Math.floor(random() * FAULTS.length)];
-    if (fault) pendra.inject({ on: "*", ...fault });
-    if (request.method === "POST" && fault && fault.status !== 429) {
-      count("unanswered POSTs");
-      // Someone else rents the same thing, during the request or just after.
-      if (random() < 0.3) void clock.sleep(random() < 0.5 ? 0 : 2500).then(rentTwin);
-    }
-    if (request.method === "DELETE" && (!fault || fault.afterEffect))
-      judge.onStopping(request.path.split("/").at(-1));
-    const before = pendra.records.length;
-    const reply = send(request);
-    pendra.requests.length = 0;
-    pendra.clearFaults();
-    if (pendra.records.length > before) afterRenting(pendra.records.at(-1), life);
-    return reply;
-  };
-  const momentOf = ({ afterMs, inPost }) =>
-    inPost ? new Promise((resolve) => (onPost = resolve)) : clock.sleep(afterMs);
-  const engine = new ModelEngine(clock, {
-    transportFor,
-    momentOf,
-    onRecorded: (entry) => judge.onRecorded(entry),
-  });
-
-  const connect = () =>
-    new Connection(
-      new Client(
-        readSettings({ PENDRA_API_KEY: SIMULATOR_KEY }),
-        clock,
-        clock.delayed(transportFor({ engine: true }), 50),
-      ),
-    );
-  const commands = {
-    refresh: ({ crash }) => engine.refresh(crash),
-    destroy: ({ crash }) => engine.destroy(crash),
-    async recover() {
-      const connection = connect();
-      const pending = ourPendingCreates(engine.deployment);
-      const plan = await clock.run(planRecovery(connection, engine.deployment, engine.history, SILENT));
-      for (const [index, { action, rental }] of plan.entries()) {
-        const result =
-          action === "stop" &&
-          (await clock.run(
-            attempt(stopRental(connection, { ...rental, seenBy: connection.client.identity })),
-          ));
-        if (action === "stop") count("stops by recover");
-        if (action !== "leave" && !(result instanceof Error))
-          engine.pendingCreates = engine.pendingCreates.filter((other) => other !== pending[index]);
-      }
-    },
-    async reap() {
-      const connection = connect();
-      const { expired } = await clock.run(findExpired(connection, rentalEntries(engine.deployment)));
-      for (const gpu of expired)
-        await clock
-          .run(attempt(stopExpired(connection, gpu, async () => rentalEntries(engine.deployment), SILENT)))
-          .then(() => count("stops by reap"));
-    },
-    up({ skips, replaces, boot, ...how }) {
-      const { gpus } = program;
-      const [skipped, replaced] = [skips, replaces].map((index) => gpus[index % gpus.length]?.name);
-      nextBoot = boot;
-      return engine.up(gpus, {
-        ...how,
-        skipped,
-        replaced,
-        continueOnError: how.continueOnError || Boolean(skipped),
-      });
-    },
-  };
-  const run = async (kind, step = {}) => {
-    const waits = engine.resources.filter(({ type }) => type !== RENTAL_TYPE).map(({ id }) => id);
-    judge.command = { kind, startedAt: clock.now(), waits, program: program.gpus };
-    const result = await commands[kind](step);
-    onPost = undefined;
-    if (result?.crashed) count(step.crash.inPost ? "kills in a POST" : "other kills");
-    await clock.run(clock.sleep(3000));
-    assert.deepEqual([...judge.violations, ...engine.bugs], []);
-    return result;
-  };
-
-  const heldEntries = () =>
-    engine.resources.filter(({ type, id }) => type === RENTAL_TYPE && judge.entryOf(id));
-  const hasEnded = (id) => ["stopped", "failed"].includes(judge.entryOf(id).status);
-  const act = ({ does, which }) => {
-    const { id } = heldEntries()[which % heldEntries().length] ?? {};
-    if (does === "rent a twin") return rentTwin();
-    if (!id) return;
-    if (does === "serve a request")
-      return (judge.lastRequestAt.set(id, clock.now()), pendra.logRequests(judge.entryOf(id).workerId));
-    if (does !== "remove from the state") return fail(id, does);
-    // As with `pulumi state delete`, after an `up` that has succeeded. From then on the rental is someone else's.
-    if (engine.history.at(-1)?.result !== "succeeded" || !lastUpPassed) return;
-    const names = judge.holdersOf(id).map((entry) => entry.urn);
-    engine.resources = engine.resources.filter((entry) => !names.includes(entry.rentalUrn ?? entry.urn));
-    judge.theirs.add(id);
-    count("removals from the state");
-  };
-
-  let lastUpPassed = false;
-  for (const step of steps) {
-    if (step.isLater) await clock.run(clock.sleep(20 * 60_000));
-    if (step.does in commands) {
-      await run(step.does, step);
-    } else if (!("continueOnError" in step)) {
-      act(step);
-    } else {
-      const adoptable = [
-        ...judge.theirs,
-        ...heldEntries()
-          .filter(({ parent }) => !parent)
-          .map(({ id }) => id),
-      ].filter((id) => !hasEnded(id) && !judge.entryOf(id).name.startsWith("fleet"));
-      // expireWhenIdle is refused at once with a key that can't read usage.
-      const expiry = readsWorkers ? step.expiry : step.expiry && "expireAfter";
-      program.edit(
-        { ...step, expiry },
-        {
-          adoptable,
-          idOf: ({ name }) => heldEntries().find((entry) => entry.urn === urn(name) && !entry.delete)?.id,
-        },
-      );
-      program.dropAdoptions(hasEnded);
-      count(step.does);
-      lastUpPassed = (await run("up", step)).passed;
-    }
+/** Plays one scenario, and throws if the promise is broken. `count` tallies what it reached, and `trace` tells it. */
+export async function play(scenario, count, trace) {
+  const world = new World(scenario, count, trace);
+  const user = new User(world);
+  for (const step of scenario.steps) {
+    world.isCalm = Boolean(step.isCalm);
+    if (step.isLater) await world.pass(LATER_MS);
+    await take(step, world, user);
   }
+  world.isCalm = true;
+  await end(scenario.ending, world, user);
+}
 
-  // The faults end, and Pendra's lists catch up.
-  faultRate = nextBoot = undefined;
-  await clock.run(clock.sleep(120_000));
-  const lost = () =>
-    judge
-      .ourLive()
-      .filter(({ id }) => judge.holdersOf(id).length === 0)
-      .map(({ id }) => id);
-  if (!readsWorkers) return void (await run("destroy"));
-  if (lost().length > 0) count("sequences that had lost a GPU");
+async function take(step, world, user) {
+  const { ledger, stack } = world;
+  const held = stack.rentals.map(({ id }) => id).filter((id) => ledger.rental(id));
+  const id = held[step.which % held.length];
+  switch (step.does) {
+    case "refresh":
+    case "destroy":
+    case "recover":
+    case "reap":
+      return user[step.does](step);
+    case "rent a twin":
+      return world.rentTwin();
+    case "come back":
+      return ledger.ourLive().forEach((id) => world.heal(id));
+    case "serve a request":
+      if (id) ledger.lastRequestAt.set(id, world.clock.now());
+      return id && world.pendra.logRequests(ledger.rental(id).workerId);
+    case "remove from the state":
+      return id && user.removeFromState(id);
+    default:
+      user.edit(step);
+      return user.up(step);
+  }
+}
 
+/** The faults have stopped. Either two `up`s reach the program's state, or `recover` runs; then nothing is left. */
+async function end(ending, world, user) {
+  const { ledger, judge, stack, scenario } = world;
+  await world.pass(SETTLES_MS);
+  const isOffline = (id) => ledger.rental(id).workerStatus === "offline";
+  for (const id of ledger.ourLive())
+    if (ending.staysSick !== "always" && !(ending.staysSick && isOffline(id))) world.heal(id);
+  if (judge.lost().length > 0) world.count("sequences that had lost a GPU");
+  // A key that can't read workers can't tell whose a lookalike is, so the user stops them, as the error advises.
+  if (!scenario.readsWorkers) for (const id of [...judge.lost(), ...ledger.theirs]) world.pendra.stop(id);
+  await world.pass(ending.isLater || ending.staysSick === "if offline" ? LATER_MS : SETTLES_MS);
+
+  if (ending.edit) user.edit(ending.edit);
+  user.program.dropAdoptions((id) => !ledger.seemsToServe(id));
   // With no GPU in the program or the state, an `up` never starts the provider.
-  if (ending === "up" && program.gpus.length + engine.resources.length > 0) {
-    for (const { id, workerId } of judge.ourLive()) {
-      pendra.setWorkerStatus(workerId, "healthy");
-      judge.failedAt.delete(id);
-    }
-    program.dropAdoptions(() => true);
-    await run("up");
-    assert.deepEqual(lost(), [], `a GPU is lost after a fault-free up: ${engine.lastError?.message}`);
-  } else {
-    await run("recover");
+  const startsProvider = user.program.gpus.length + stack.rentals.length > 0;
+  if (ending.by === "up" && startsProvider) await converge(ending, world, user);
+  else await user.recover();
+
+  const { isDeaf, deletesInTurn } = ending;
+  const { passed } = await user.destroy({ isDeaf, deletesInTurn });
+  if (!passed && !(isDeaf && (await user.destroy()).passed)) judge.object("destroy fails with no fault");
+  if (ledger.ourLive().length > 0) judge.object("a GPU bills after destroy");
+  judge.giveVerdict();
+}
+
+async function converge({ staysSick, deletesInTurn }, world, user) {
+  const { ledger, judge, stack, scenario } = world;
+  const { parts, gpus } = user.program;
+  const entryOf = (gpu, type) => stack.current(urnOf(gpu, type));
+
+  /** Only a worker that has long been offline is replaced unasked. For any other, the user gives `--replace`. */
+  const needsReplacing = (gpu) => {
+    // `--replace` hides an alias from the provider, which then refuses to stop the old GPU first.
+    const entry = entryOf(gpu) ?? (gpu.alias && !gpu.deleteBeforeReplace && entryOf({ name: gpu.alias }));
+    if (!entry || !fits(entry, gpu) || !ledger.isSick(entry.id) || ledger.seemsToServe(entry.id))
+      return false;
+    return staysSick === "always" || !scenario.readsWorkers || gpu.args.whenOffline === "keep";
+  };
+  let result;
+  for (let ups = 0; ups < 2; ups++) {
+    user.program.dropAdoptions((id) => ledger.hasEnded(id));
+    const how = { replaced: gpus.filter(needsReplacing).map(({ name }) => name), deletesInTurn };
+    const hold = await forecast(world, user.program.parts, how);
+    result = await user.up(how);
+    if (result.passed) hold(result.deeds);
+    else if (ups === 0) world.count("first ups that fail with no fault");
+    judge.giveVerdict();
+    await world.pass(SETTLES_MS);
   }
-  assert((await run("destroy")).passed, engine.lastError?.message);
-  assert.deepEqual(judge.ourLive(), [], "a GPU bills after destroy");
+
+  world.count("stacks brought to their program's state");
+  if (!result.passed) judge.object("the stack is jammed: a second up fails with no fault");
+  judge.giveVerdict();
+  if (judge.lost().length > 0) judge.object("a GPU is lost after two ups with no fault");
+  if (stack.rentals.length !== gpus.length) judge.object("the state has other GPUs than the program");
+  for (const gpu of gpus) {
+    const entry = entryOf(gpu);
+    const isOver = mayExpire(gpu.args) && ledger.hasEnded(entry.id);
+    if (!fits(entry, gpu) || entryOf(gpu, READINESS_TYPE)?.id !== entry.id)
+      judge.object("a GPU isn't as the program has it");
+    if (!isOver && !ledger.seemsToServe(entry.id))
+      judge.object("a GPU doesn't serve after two ups with no fault");
+  }
+  for (const { members = [] } of parts) {
+    const live = members.map((gpu) => entryOf(gpu).id).filter((id) => !ledger.hasEnded(id));
+    if (new Set(live).size < live.length) judge.object("two members of a fleet hold one GPU");
+  }
+  judge.giveVerdict();
 }

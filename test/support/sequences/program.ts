@@ -1,72 +1,58 @@
-import { L4 } from "../pendra";
+import { FLEET_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
 
+export const STACK = "organization/test/dev";
 export const EXPIRY_MS = 10 * 60_000;
-export const FLEET_SIZE = 3;
+export const ORDER = { gpuModelId: "gpu_l4_24", tierId: "uk_region", models: ["qwen3.5:4b"] };
+const OTHER_MODELS = ["qwen3.5:4b-q8_0"];
 const NAMES = ["a", "b", "c", "d"];
-const ARGS = { ...L4, name: "label", requirePlacement: { region: "uk-london" } };
+const ARGS = { ...ORDER, name: "label", requirePlacement: { region: "uk-london" } };
 
-/** A Pulumi program that a user keeps editing. */
+export const urnOf = ({ name, fleet }, type = RENTAL_TYPE) =>
+  `urn:pulumi:dev::test::${fleet ? `${FLEET_TYPE}$` : ""}${type}::${name}`;
+export const nameOf = ({ urn }) => urn.slice(urn.lastIndexOf(":") + 1);
+
+const providerOf = (isSecond) =>
+  `urn:pulumi:dev::test::pulumi:providers:pulumi-nodejs::${isSecond ? "second::2" : "default::1"}`;
+const swapped = (models) => (models === OTHER_MODELS ? ORDER.models : OTHER_MODELS);
+
+/**
+ * A Pulumi program that a user keeps editing. A GPU in it is `{ name, args, service, provider }`, and may have
+ * `alias`, `deleteBeforeReplace` and `fleet`. `service` is the test's own name for what a GPU is for, which
+ * outlives a rename.
+ */
 export class Program {
-  singles = [];
-  fleet = [];
-  private earlier = { singles: [], fleet: [] };
+  private singles = [];
+  /** By name. */
+  private fleets = {};
+  private earlier = { singles: [], fleets: {} };
   private counter = 0;
 
   constructor(
-    private maxSurge,
+    private scenario,
     /** Whether the stack's state has an entry of this name. */
     private isInState,
   ) {}
 
+  /** The GPUs and the fleets, in the order in which they reach the engine. */
+  get parts() {
+    const fleets = Object.entries(this.fleets).map(([name, fleet]) => this.declareFleet(name, fleet));
+    return this.scenario.fleetsFirst ? [...fleets, ...this.singles] : [...this.singles, ...fleets];
+  }
+
   get gpus() {
-    return [...this.singles, ...this.fleet];
+    return this.parts.flatMap((part) => part.members ?? part);
   }
 
   /** `adoptable` lists the ids that an adoption may name, and `idOf` gives a GPU's present rental. */
-  edit(step, { adoptable, idOf }) {
+  edit(step, stack) {
     // An alias has done its work once nothing in the state has the old name.
     this.singles = this.singles.map((gpu) =>
       gpu.alias && !this.isInState(gpu.alias) ? { ...gpu, alias: undefined } : gpu,
     );
-    const before = { singles: this.singles, fleet: this.fleet };
-    const pick = (items) => items[step.which % items.length];
-    const gpu = pick(this.singles);
-    const unused = NAMES.filter(
-      (name) => !this.singles.some((other) => name === other.name || name === other.alias),
-    );
-    // A rename takes a name that is new to the state. Any other name may have been used before.
-    const fresh = pick(unused.filter((name) => !this.isInState(name)));
-    const put = (changed) =>
-      (this.singles = this.singles.flatMap((other) => (other === gpu ? (changed ?? []) : other)));
-    const add = (fields) =>
-      (this.singles = [...this.singles, { name: pick(unused), service: ++this.counter, ...fields }]);
-    const adoptId = pick(adoptable);
-
-    if (step.does === "add" && unused.length > 0)
-      add({
-        args: { ...ARGS, ...(step.expiry && { [step.expiry]: `${EXPIRY_MS}ms` }) },
-        deleteBeforeReplace: step.deleteBeforeReplace,
-      });
-    if (step.does === "roll the fleet") this.rollFleet();
-    // Only changes of inputs are reverted, since a name that has moved by alias can't simply be put back.
-    if (step.does === "revert") {
-      this.singles = this.singles.map((now) => ({
-        ...now,
-        args: this.earlier.singles.find(({ name }) => name === now.name)?.args ?? now.args,
-      }));
-      if (this.earlier.fleet.length > 0) this.fleet = this.earlier.fleet;
-    }
-    if (step.does === "adopt" && step.into === "a new name" && adoptId && unused.length > 0)
-      add({ args: { ...ARGS, adoptId } });
-    if (gpu && step.does === "change")
-      put({ ...gpu, args: { ...gpu.args, adoptId: undefined, generation: ++this.counter } });
-    if (gpu && step.does === "remove") put(undefined);
-    if (gpu && fresh && step.does === "rename") put({ ...gpu, name: fresh, alias: undefined });
-    if (gpu && fresh && step.does === "rename by alias" && !gpu.alias)
-      put({ ...gpu, name: fresh, alias: gpu.name });
-    if (gpu && step.into === "an old name" && adoptId) put({ ...gpu, args: { ...gpu.args, adoptId } });
-    if (gpu && fresh && step.into === "its own GPU, renamed" && idOf(gpu))
-      put({ ...gpu, name: fresh, alias: undefined, args: { ...gpu.args, adoptId: idOf(gpu) } });
+    const before = { singles: this.singles, fleets: this.fleets };
+    if (step.does === "revert") this.revert();
+    else if (step.fleet) this.editFleet(step);
+    else this.editSingle(step, stack);
     if (step.does !== "nothing") this.earlier = before;
   }
 
@@ -79,14 +65,84 @@ export class Program {
     );
   }
 
-  private rollFleet() {
-    const rollout = { urn: "fleet", size: FLEET_SIZE, maxSurge: this.maxSurge };
-    const generation = ++this.counter;
-    this.fleet = Array.from({ length: FLEET_SIZE }, (_, index) => ({
-      name: `fleet-${index}`,
-      service: `fleet-${index}`,
-      args: { ...ARGS, name: "fleet", generation },
-      rollout,
+  /** Only changes of inputs are reverted, since a name that has moved by alias can't simply be put back. */
+  private revert() {
+    this.singles = this.singles.map((now) => ({
+      ...now,
+      args: this.earlier.singles.find(({ name }) => name === now.name)?.args ?? now.args,
     }));
+    this.fleets = { ...this.fleets, ...this.earlier.fleets };
+  }
+
+  private editSingle(step, { adoptable, idOf }) {
+    const pick = (items) => items[step.which % items.length];
+    const gpu = pick(this.singles);
+    const unused = NAMES.filter(
+      (name) => !this.singles.some((other) => name === other.name || name === other.alias),
+    );
+    // A rename takes a name that is new to the state. Any other name may have been used before.
+    const fresh = pick(unused.filter((name) => !this.isInState(name)));
+    const provider = providerOf(step.hasSecondProvider);
+    const put = (changed) =>
+      (this.singles = this.singles.flatMap((other) => (other === gpu ? (changed ?? []) : other)));
+    const add = (fields) =>
+      (this.singles = [
+        ...this.singles,
+        { name: pick(unused), service: ++this.counter, provider, ...fields },
+      ]);
+    const adoptId = pick(adoptable);
+
+    if (step.does === "add" && unused.length > 0)
+      add({ args: { ...ARGS, ...this.expiryOf(step) }, deleteBeforeReplace: step.deleteBeforeReplace });
+    if (step.into === "a new name" && adoptId && unused.length > 0) add({ args: { ...ARGS, adoptId } });
+    if (!gpu) return;
+    const renamed = { ...gpu, name: fresh, alias: undefined, provider };
+    if (step.does === "change") {
+      const expiry = step.dropsExpiry && { expireAfter: undefined, expireWhenIdle: undefined };
+      put({ ...gpu, args: { ...gpu.args, ...expiry, adoptId: undefined, generation: ++this.counter } });
+    }
+    if (step.does === "remove") put(undefined);
+    if (fresh && step.does === "rename") put(renamed);
+    if (fresh && step.does === "rename by alias" && !gpu.alias) put({ ...gpu, name: fresh, alias: gpu.name });
+    if (step.into === "an old name" && adoptId) put({ ...gpu, args: { ...gpu.args, adoptId } });
+    if (fresh && step.into === "its own GPU, renamed" && idOf(gpu))
+      put({ ...renamed, args: { ...gpu.args, adoptId: idOf(gpu) } });
+  }
+
+  private editFleet({ does, fleet: name, size, by, canaries }) {
+    const { [name]: old, ...others } = this.fleets;
+    if (does === "remove a fleet") return void (this.fleets = others);
+    const fleet = { size: 3, models: ORDER.models, ...old, ...(size !== undefined && { size }) };
+    if (by === "generation") fleet.generation = ++this.counter;
+    if (by === "models") Object.assign(fleet, { models: swapped(fleet.models), canaries: 0 });
+    if (by === "a canary") fleet.canaries = canaries;
+    this.fleets = { ...this.fleets, [name]: fleet };
+  }
+
+  private declareFleet(name, { size, models, generation, canaries = 0 }) {
+    const settings = this.scenario.fleets[name];
+    const { maxSurge, whenOffline } = settings;
+    const urn = urnOf({ name }, FLEET_TYPE);
+    const members = Array.from({ length: size }, (_, index) => ({
+      name: `${name}-${index}`,
+      service: `${name}-${index}`,
+      args: {
+        ...ARGS,
+        ...this.expiryOf(settings),
+        name: `${name}-${index}`,
+        models: index < canaries ? swapped(models) : models,
+        generation,
+        whenOffline,
+      },
+      provider: providerOf(settings.hasSecondProvider),
+      deleteBeforeReplace: maxSurge ? undefined : settings.deleteBeforeReplace,
+      fleet: { urn, size, maxSurge },
+    }));
+    return { name, urn, maxSurge, members };
+  }
+
+  private expiryOf({ expiry }) {
+    // expireWhenIdle is refused at once with a key that can't read usage.
+    return expiry && { [this.scenario.readsWorkers ? expiry : "expireAfter"]: `${EXPIRY_MS}ms` };
   }
 }
