@@ -1,9 +1,10 @@
 import { computeRoutes } from "./compute-routes";
 import { inferenceRoutes } from "./inference-routes";
 import { Inference, Refusal, type Route } from "./route";
+import { BusyWorld } from "./traffic";
 import { usageRoutes } from "./usage-routes";
 import { workerRoutes } from "./worker-routes";
-import { DEFAULT_ORGANISATION, type Key, type Permission, World } from "./world";
+import { DEFAULT_ORGANISATION, type Key, type Permission } from "./world";
 
 export interface Request {
   method: string;
@@ -59,7 +60,7 @@ const ROUTES = [...computeRoutes, ...usageRoutes, ...workerRoutes, ...inferenceR
 }));
 
 /** Pendra's API with no network: keys, permissions, routes and injected faults. */
-export class SimulatedPendra extends World {
+export class SimulatedPendra extends BusyWorld {
   readonly requests: Received[] = [];
   private faults: (Fault & { times: number })[] = [];
 

@@ -1,7 +1,8 @@
-import type { Permission, World } from "./world";
+import type { BusyWorld } from "./traffic";
+import type { Permission } from "./world";
 
 export interface Call {
-  world: World;
+  world: BusyWorld;
   key: string;
   organisation: string;
   /** The decoded `{id}` in the path. */

@@ -1,5 +1,5 @@
 import { timestamp } from "./rental";
-import type { World } from "./world";
+import { DEFAULT_MODEL, DEFAULT_ORGANISATION, World } from "./world";
 
 /** Requests for one model, evenly spaced and of one length, so that a test knows what load to expect. */
 export interface Traffic {
@@ -13,92 +13,96 @@ export interface Traffic {
   backfill?: boolean;
 }
 
-const LATE_MS = 10_000;
-const PATIENCE_MS = 300_000;
+interface Stream {
+  /** How many requests come in the second that ends then. */
+  arrivals(time: number): number;
+  durationMs: number;
+  /** When each waiting request came, oldest first. The workers share it, and each reports a part. */
+  queue: number[];
+  workerIds: string[];
+}
 
-/** Plays a model's traffic a second at a time, when someone looks, so it needs no timer and follows any clock. */
-export class TrafficPlayer {
-  /** Of those that came: how many started, waited over 10 s, lost their worker, and found none or gave up. */
-  readonly counts = { started: 0, late: 0, cutOff: 0, unserved: 0 };
-  /** When each queued request came, oldest first. */
-  private queue: number[] = [];
+/** A world with traffic. It is played a second at a time when someone looks, so it needs no timer. */
+export class BusyWorld extends World {
+  /** How many requests started, waited over 10 s, lost their worker, and found none or gave up after 5 minutes. */
+  private readonly counts = { started: 0, late: 0, cutOff: 0, unserved: 0 };
+  private readonly streams = new Map<string, Stream>();
   private running: { workerId: string; endsAt: number; finish: ReturnType<World["beginRequest"]> }[] = [];
-  private workers: string[] = [];
-  private traffic: Traffic = { busySlots: 0 };
-  private owed = 0;
-  /** Pendra's time, up to which it has played. */
-  time: number;
+  private playedTo = 0;
 
-  constructor(
-    private readonly world: World,
-    private readonly model: string,
-  ) {
-    this.time = world.now();
-  }
-
-  play(traffic: Traffic): void {
-    const { world, model } = this;
-    const { busySlots, seconds = 8 } = traffic;
-    if (!(seconds > 0 && (typeof busySlots === "function" || (busySlots >= 0 && busySlots < Infinity))))
+  /** Sends requests from now on, in place of the model's earlier traffic. `advance` hurries them, and `speed` doesn't. */
+  playTraffic({ busySlots, model = DEFAULT_MODEL, seconds = 8, backfill }: Traffic): BusyWorld["counts"] {
+    const loadAt = typeof busySlots === "function" ? busySlots : () => busySlots;
+    if (!(seconds > 0 && loadAt(this.now()) >= 0 && loadAt(this.now()) < Infinity))
       throw new Error("Traffic needs busySlots of 0 or more, and seconds above 0.");
-    this.traffic = traffic;
-    if (!traffic.backfill) return;
-    this.queue = [];
-    world.usage = world.usage.filter(({ row }) => row.model !== model);
-    for (let time = this.time - 3_600_000; time <= this.time; time += 1000)
-      world.logRequests("wrk-gone", this.arrivals(time), model, {
-        created_at: timestamp(time),
-        request_duration_ms: this.durationMs,
-      });
-    world.usage.sort((a, b) => Date.parse(`${a.row.created_at}`) - Date.parse(`${b.row.created_at}`));
+    let owed = 0;
+    const arrivals = (time: number): number => Math.floor((owed = (owed % 1) + loadAt(time) / seconds));
+    const durationMs = seconds * 1000;
+    this.catchUp();
+    const { queue = [], workerIds = [] } = backfill ? {} : (this.streams.get(model) ?? {});
+    this.streams.set(model, { arrivals, durationMs, queue, workerIds });
+    if (!backfill) return this.counts;
+
+    this.usage = this.usage.filter(({ row }) => row.model !== model);
+    for (let time = this.playedTo - 3_600_000; time <= this.playedTo; time += 1000) {
+      const row = { created_at: timestamp(time), request_duration_ms: durationMs };
+      this.logRequests("wrk-gone", arrivals(time), model, row);
+    }
+    this.usage.sort((a, b) => Date.parse(`${a.row.created_at}`) - Date.parse(`${b.row.created_at}`));
+    return this.counts;
   }
 
-  /** The workers share one queue, and each reports its part. */
-  queuedFor(workerId: string): number {
-    const index = this.workers.indexOf(workerId);
-    return index < 0 ? 0 : Math.floor((this.queue.length + index) / this.workers.length);
+  override advance(ms: number): void {
+    super.advance(ms);
+    this.catchUp();
   }
 
-  playOneSecond(): void {
-    const { world, model, counts, queue } = this;
-    const time = (this.time += 1000);
-    const connected = world.snapshots("default", time).filter(({ isConnected }) => isConnected);
-    this.workers = connected
-      .filter(
-        ({ servedModels, workerStatus }) => servedModels.includes(model) && workerStatus !== "unhealthy",
-      )
-      .map(({ workerId }) => workerId);
+  /** Plays the traffic up to now. */
+  catchUp(): void {
+    const now = this.now();
+    if (this.streams.size === 0) this.playedTo = now;
+    while (this.playedTo + 1000 <= now) this.playSecond((this.playedTo += 1000));
+  }
+
+  activeTasks(workerId: string): number {
+    return [...this.inflight].filter((request) => request.workerId === workerId).length;
+  }
+
+  queueDepth(workerId: string): number {
+    const partOf = ({ queue, workerIds }: Stream): number =>
+      queue.filter((_, place) => workerIds[place % workerIds.length] === workerId).length;
+    return [...this.streams.values()].reduce((sum, stream) => sum + partOf(stream), 0);
+  }
+
+  leastBusy(workerIds: string[]): string | undefined {
+    const tasks = workerIds.map((id) => this.activeTasks(id));
+    return workerIds[tasks.indexOf(Math.min(...tasks))];
+  }
+
+  private playSecond(time: number): void {
+    const connected = this.snapshots(DEFAULT_ORGANISATION, time).filter(({ isConnected }) => isConnected);
     this.running = this.running.filter(({ workerId, endsAt, finish }) => {
-      const isDone = endsAt <= time;
-      if (!isDone && connected.some((worker) => worker.workerId === workerId)) return true;
-      finish(isDone ? undefined : "cancelled", Math.min(endsAt, time));
-      if (!isDone) counts.cutOff++;
+      if (endsAt > time && connected.some((worker) => worker.workerId === workerId)) return true;
+      finish(endsAt > time ? "cancelled" : undefined, Math.min(endsAt, time));
+      if (endsAt > time) this.counts.cutOff++;
       return false;
     });
-
-    for (let count = this.arrivals(time); count > 0; count--) queue.push(time);
-    for (let cameAt = queue[0]; cameAt !== undefined; queue.shift(), cameAt = queue[0]) {
-      const workerId = world.leastBusy(this.workers);
-      if (!workerId || time - cameAt > PATIENCE_MS) counts.unserved++;
-      else if (world.activeTasks(workerId) >= world.slots) break;
-      else {
-        const finish = world.beginRequest(workerId, model, "chat", time);
-        this.running.push({ workerId, endsAt: time + this.durationMs, finish });
-        counts.started++;
-        if (time - cameAt > LATE_MS) counts.late++;
+    const able = connected.filter(({ workerStatus }) => workerStatus !== "unhealthy");
+    for (const [model, stream] of this.streams) {
+      const { queue, durationMs } = stream;
+      stream.workerIds = able.filter((worker) => worker.servedModels.includes(model)).map((w) => w.workerId);
+      for (let count = stream.arrivals(time); count > 0; count--) queue.push(time);
+      for (; queue[0] !== undefined; queue.shift()) {
+        const workerId = this.leastBusy(stream.workerIds);
+        if (!workerId || time - queue[0] > 300_000) this.counts.unserved++;
+        else if (this.activeTasks(workerId) >= this.slots) break;
+        else {
+          const finish = this.beginRequest(workerId, model, "chat", time);
+          this.running.push({ workerId, endsAt: time + durationMs, finish });
+          this.counts.started++;
+          if (time - queue[0] > 10_000) this.counts.late++;
+        }
       }
     }
-  }
-
-  private get durationMs(): number {
-    return (this.traffic.seconds ?? 8) * 1000;
-  }
-
-  private arrivals(time: number): number {
-    const { busySlots } = this.traffic;
-    this.owed += ((typeof busySlots === "number" ? busySlots : busySlots(time)) * 1000) / this.durationMs;
-    const count = Math.floor(this.owed);
-    this.owed -= count;
-    return count;
   }
 }

@@ -9,7 +9,6 @@ import {
   type WorkerStatus,
 } from "./rental";
 import { type CatalogueEntry, defaultCatalogue, defaultModels, type ModelEntry } from "./stock";
-import { type Traffic, TrafficPlayer } from "./traffic";
 
 export type Permission = "gpu_rental" | "usage:read" | "workers:read";
 
@@ -108,7 +107,7 @@ interface InflightRequest {
 
 export const SIMULATOR_KEY = "pdr_sk_simulator";
 export const DEFAULT_ORGANISATION = "default";
-const DEFAULT_MODEL = "qwen3.5:4b";
+export const DEFAULT_MODEL = "qwen3.5:4b";
 
 /** What exists at the simulated Pendra, and the ways in which a test can change it behind the API's back. */
 export class World {
@@ -132,7 +131,6 @@ export class World {
   /** Finished inference requests, oldest first. */
   usage: LoggedRequest[] = [];
   readonly inflight = new Set<InflightRequest>();
-  private readonly players = new Map<string, TrafficPlayer>();
   readonly lastPostAt = new Map<string, number>();
   private readonly nextBoots: Partial<Boot>[] = [];
 
@@ -191,37 +189,6 @@ export class World {
   advance(ms: number): void {
     const { now } = this;
     this.now = () => now() + ms;
-    this.catchUp();
-  }
-
-  /** Sends requests from now on, in place of the model's earlier traffic. `speed` doesn't hurry them: `advance` does. */
-  playTraffic(traffic: Traffic): TrafficPlayer["counts"] {
-    const { model = DEFAULT_MODEL } = traffic;
-    this.catchUp();
-    const player = this.players.get(model) ?? new TrafficPlayer(this, model);
-    player.play(traffic);
-    this.players.set(model, player);
-    return player.counts;
-  }
-
-  /** Plays the traffic up to now. The models take turns, since they share the slots and the log. */
-  catchUp(): void {
-    const [players, until] = [[...this.players.values()], this.now() - 1000];
-    while (players.some(({ time }) => time <= until))
-      for (const player of players) if (player.time <= until) player.playOneSecond();
-  }
-
-  activeTasks(workerId: string): number {
-    return [...this.inflight].filter((request) => request.workerId === workerId).length;
-  }
-
-  queueDepth(workerId: string): number {
-    return [...this.players.values()].reduce((sum, player) => sum + player.queuedFor(workerId), 0);
-  }
-
-  leastBusy(workerIds: string[]): string | undefined {
-    const tasks = workerIds.map((id) => this.activeTasks(id));
-    return workerIds[tasks.indexOf(Math.min(...tasks))];
   }
 
   /** Makes a rental with no request, as someone in the console would. Returns its id. */
