@@ -8,6 +8,7 @@ import { attempt, PendraError } from "../base/errors";
 import { includesId } from "../base/ids";
 import { boundsAt, type Scale } from "../component/scale";
 import type { Connection } from "../core/connection";
+import { modelsOf } from "../core/serving/condition";
 import { explainSize, type FleetLoad, LOOK_BACK_MS, type Sizing, withinBounds } from "../rules/sizing";
 
 export interface ScaledFleet {
@@ -51,15 +52,16 @@ export async function decideSize(
   const fixed = { kind: "fixed", ...withinBounds(bounds, 0, "the bounds leave no choice") } as const;
   if (isFixed && !always) return fixed;
 
+  const hold = (kind: "doubt" | "forbidden", why: string): SizeDecision =>
+    isFixed
+      ? fixed
+      : { kind, ...withinBounds(bounds, fleet.current?.size ?? 0, `the load can't be seen. ${why}`) };
   const usage = await sharedUsage(connection);
-  const seen = usage instanceof PendraError ? usage : loadOf(fleet, usage);
-  if (seen instanceof PendraError) {
-    const why = `the size is held, since the load can't be seen. ${seen.message}`;
-    const kind = hasStatus(seen, 403) ? "forbidden" : "doubt";
-    return isFixed ? fixed : { kind, ...withinBounds(bounds, fleet.current?.size ?? 0, why) };
-  }
-  const { slots, running, waiting, spanMs } = seen;
-  return { kind: "measured", ...explainSize(fleet.scale, seen, spanMs), slots, running, waiting };
+  if (usage instanceof PendraError) return hold(hasStatus(usage, 403) ? "forbidden" : "doubt", usage.message);
+  const seen = loadOf(fleet, usage);
+  if (typeof seen === "string") return hold("doubt", seen);
+  const { slots, running, waiting } = seen;
+  return { kind: "measured", ...explainSize(fleet.scale, seen, usage.spanMs), slots, running, waiting };
 }
 
 function sharedUsage(connection: Connection): Promise<Usage | PendraError> {
@@ -84,6 +86,7 @@ async function readUsage(connection: Connection): Promise<Usage> {
   const ageOf = (row?: UsageLog): number => usage.now - parseTime(row?.createdAt);
   let count = 0;
   for await (const rows of pages(client, endpoints.usageLogs, LOG_PAGE_SIZE)) {
+    if (count === 0) usage.now = client.serverNow();
     usage.log.push(...rows.filter((row) => !(ageOf(row) > LOOK_BACK_MS)));
     if (ageOf(rows.at(-1)) > LOOK_BACK_MS) break;
     if (++count === MOST_LOG_PAGES) return { ...usage, spanMs: ageOf(usage.log.findLast(ageOf)) };
@@ -92,56 +95,44 @@ async function readUsage(connection: Connection): Promise<Usage> {
 }
 
 /** The part of the organisation's usage that is this fleet's, or why it can't be told. */
-function loadOf(
-  { models, current }: ScaledFleet,
-  usage: Usage,
-): (FleetLoad & Pick<Usage, "spanMs">) | PendraError {
+function loadOf({ models, current }: ScaledFleet, usage: Usage): FleetLoad | string {
   const { now, spanMs, log } = usage;
-  const modelsOf = (worker: Worker): string[] => worker.models?.flatMap(({ id }) => id ?? []) ?? [];
   const connected = usage.workers.filter(({ status }) => status !== "offline");
   const own = connected.filter((worker) =>
     current
       ? includesId(current.workerIds, worker.workerId)
-      : modelsOf(worker).some((id) => includesId(models, id)),
+      : modelsOf(worker)?.some((id) => includesId(models, id)),
   );
   const outside = new Set(
-    current && connected.filter((worker) => !own.includes(worker)).map((w) => w.workerId),
+    current && connected.flatMap((worker) => (own.includes(worker) ? [] : worker.workerId)),
   );
   // A worker may spell a model's id in another way than its order did.
-  const ids = [...new Set([...models, ...(current ? own.flatMap(modelsOf) : [])])];
+  const ids = [...new Set([...models, ...(current ? own.flatMap((worker) => modelsOf(worker) ?? []) : [])])];
   const counts = ({ model, workerId }: UsageLog | InflightRequest): boolean =>
-    includesId(ids, model) && !outside.has(workerId ?? "");
+    (!model || includesId(ids, model)) && !outside.has(workerId ?? "");
 
-  // A request that failed may have no model or duration.
-  const isReadable = ({ createdAt, model, requestDurationMs, statusCode }: UsageLog): boolean =>
-    parseTime(createdAt) > 0 && ((statusCode ?? 0) >= 400 || (!!model && (requestDurationMs ?? -1) >= 0));
-  const relevant = log.filter((row) => !row.model || counts(row));
-  const readable = relevant.filter(isReadable);
-  if (readable.length < 0.9 * relevant.length)
-    return new PendraError("Over a tenth of the usage log's rows lack a readable time, model or duration.");
-  if (!(spanMs >= 10 * SECOND))
-    return new PendraError(`${MOST_LOG_PAGES} pages of the usage log cover under 10 seconds.`);
+  // A request that failed before it ran is no load, and may have no model or duration.
+  const rows = log.filter((row) => counts(row) && (row.requestDurationMs || (row.statusCode ?? 0) < 400));
+  const requests = rows
+    .map((row) => ({
+      finishedAt: parseTime(row.model && row.createdAt),
+      durationMs: row.requestDurationMs ?? NaN,
+    }))
+    .filter(({ finishedAt, durationMs }) => finishedAt < now + MINUTE && durationMs >= 0)
+    .reverse();
+  if (requests.length < 0.9 * rows.length)
+    return "Over a tenth of the log's rows lack a readable time, model or duration.";
+  if (!(spanMs >= 10 * SECOND)) return `${MOST_LOG_PAGES} pages of the log cover under 10 seconds.`;
   if (current?.size && own.length === 0)
-    return new PendraError(
-      "None of the fleet's workers is connected, so its requests may be going unlogged.",
-    );
+    return "None of the fleet's workers is connected to log its requests.";
 
-  const slots = own.flatMap(({ maxConcurrent }) =>
-    maxConcurrent && maxConcurrent >= 1 ? maxConcurrent : [],
-  );
+  const slots = own.flatMap(({ maxConcurrent }) => (Number(maxConcurrent) >= 1 ? Number(maxConcurrent) : []));
   return {
     now,
-    spanMs,
     size: current?.size ?? 0,
     slots: slots.length > 0 ? Math.min(...slots) : USUAL_SLOTS,
     running: usage.inflight.filter(counts).length,
     waiting: own.reduce((sum, { queueDepth }) => sum + Math.max(queueDepth ?? 0, 0), 0),
-    requests: readable
-      .filter(counts)
-      .map((row) => ({
-        finishedAt: parseTime(row.createdAt),
-        durationMs: Math.max(row.requestDurationMs ?? 0, 0),
-      }))
-      .reverse(),
+    requests,
   };
 }

@@ -1,4 +1,13 @@
+// The load is the number of busy slots, minute by minute over the last hour. Two moving averages follow it, over
+// about 4 and 12 minutes. A new GPU is a quarter of an hour away, so the rule expects the slow average, plus three
+// times what the fast one is above it, plus twice their usual gap in the hour. It keeps a fifth more slots than that,
+// or what Erlang's C formula needs for 99% of requests to wait under 10 s, which is more in a small fleet. It
+// shrinks only as far as would suit a tenth more load. The constants come from `npm run bench -- scaling`.
+//
+// For example, the averages are 20 and 22 and their usual gap is 1, after a higher peak. It expects 20 + 6 + 2 = 28
+// busy slots, so it wants 33.6, which is 9 GPUs of 4 slots. A fleet of 12 would shrink to 10.
 import { MINUTE, SECOND } from "../base/clock";
+import { PendraError } from "../base/errors";
 import { type Bounds, boundsAt, parseScale, type Scale } from "../component/scale";
 
 /** What a fleet is sized by. */
@@ -27,7 +36,6 @@ export interface Sizing {
 }
 
 export const LOOK_BACK_MS = 60 * MINUTE;
-const STEP_MS = 5 * MINUTE;
 
 /** The number of members that an `up` would give a fleet. It throws for a scale that a preview would refuse. */
 export function sizeFleet(scale: Scale, load: FleetLoad): number {
@@ -37,33 +45,26 @@ export function sizeFleet(scale: Scale, load: FleetLoad): number {
 /** `spanMs` is how far back the requests go, if the log was too long to read a whole hour of it. */
 export function explainSize(scale: Scale, seen: FleetLoad, spanMs: number = LOOK_BACK_MS): Sizing {
   const { now, size, slots, running, waiting, requests } = seen;
-  const stepMs = Math.min(STEP_MS, spanMs);
-  const steps = new Array<number>(Math.floor(spanMs / stepMs)).fill(0);
-  let workMs = 0;
-  for (const { finishedAt, durationMs } of requests) {
-    const index = Math.floor(Math.max(now - finishedAt, 0) / stepMs);
-    if (index < steps.length) steps[index] = (steps[index] ?? 0) + durationMs / stepMs;
-    workMs += durationMs;
-  }
-  const meanMs = workMs / requests.length || stepMs;
-  const load = (steps[0] ?? 0) + waiting * Math.min(meanMs / stepMs, 1);
-  const expected = Math.max(
-    load,
-    ...steps.map((busy, age) => busy * 0.93 ** age),
-    requests.length ? 0 : running,
-  );
-  const needed = (busy: number): number =>
-    Math.ceil(
-      (scale.targetUtilisation ? busy / scale.targetUtilisation : slotsFor(busy * 1.1, meanMs)) / slots -
-        0.02,
+  const workMs = requests.reduce((sum, { durationMs }) => sum + Math.min(durationMs, LOOK_BACK_MS), 0);
+  if (![now, size, slots - 1, running, waiting, workMs].every((value) => value >= 0 && value < Infinity))
+    throw new PendraError(
+      "now, size, running, waiting and each durationMs must be 0 or more, and slots 1 or more.",
     );
-  const wanted = Math.max(
-    needed(expected),
-    Math.ceil(running / slots),
-    Math.min(size, needed(expected * 1.1)),
-  );
+  const meanMs = workMs / requests.length || MINUTE;
+  const { load, usual, expected } = forecast(busySlots(seen, workMs, spanMs), meanMs);
+
+  const bounds = boundsAt(scale, now);
+  const gpusFor = (times: number): number => {
+    const needed = scale.targetUtilisation
+      ? (times * expected) / scale.targetUtilisation
+      : Math.max(1.2 * times * expected, erlangSlots(Math.min(times * usual, bounds.max * slots), meanMs));
+    return Math.ceil(needed / slots - 0.01);
+  };
+  // A fleet at 0 shows no load and can't come back by itself, so the last GPU stays while there is any.
+  const fewest = Math.max(Math.ceil(running / slots), Math.sign(requests.length + waiting));
+  const wanted = Math.max(fewest, gpusFor(1), Math.min(size, gpusFor(1.1)));
   const why = `${load.toFixed(1)} slots busy, ${expected.toFixed(1)} expected, ${slots} a GPU`;
-  return { ...withinBounds(boundsAt(scale, now), wanted, why), load };
+  return { ...withinBounds(bounds, wanted, why), load };
 }
 
 export function withinBounds(bounds: Bounds, wanted: number, why: string): Omit<Sizing, "load"> {
@@ -77,11 +78,47 @@ export function withinBounds(bounds: Bounds, wanted: number, why: string): Omit<
   };
 }
 
-function slotsFor(load: number, meanMs: number): number {
-  if (load === 0) return 0;
-  for (let slots = 1, blocked = 1; ; slots++) {
+/** The mean number of busy slots in each minute, oldest first. A queued request counts as if it had a slot. */
+function busySlots({ now, running, waiting, requests }: FleetLoad, workMs: number, spanMs: number): number[] {
+  const stepMs = Math.min(MINUTE, spanMs);
+  const busy = new Array<number>(Math.floor(spanMs / stepMs)).fill(0);
+  if (workMs === 0) return [...busy.slice(1).fill(running), running + waiting];
+  const share = ((running + waiting) * stepMs) / workMs;
+  for (const { finishedAt, durationMs } of requests) {
+    const end = Math.max(now - finishedAt, 0) / stepMs;
+    const length = Math.min(durationMs, LOOK_BACK_MS) / stepMs;
+    for (let ago = Math.floor(end); ago < Math.min(end + length, busy.length); ago++)
+      busy[ago]! += Math.min(end + length, ago + 1) - Math.max(end, ago);
+    // The unfinished requests aren't in the log yet. They are as old as those in it were, at a random moment.
+    for (let ago = 0; ago < Math.min(length, busy.length); ago++) {
+      const part = Math.min(length - ago, 1);
+      busy[ago]! += share * part * (length - ago - part / 2);
+    }
+  }
+  return busy.reverse();
+}
+
+function forecast(busy: number[], meanMs: number): { load: number; usual: number; expected: number } {
+  let fast = busy.slice(0, 10).reduce((sum, slots, _, first) => sum + slots / first.length, 0);
+  let [slow, peak, variance] = [fast, fast, 0];
+  for (const slots of busy) {
+    fast += (slots - fast) / 4;
+    slow += (fast - slow) / 12;
+    peak = Math.max(peak, fast);
+    variance += (fast - slow) ** 2 / busy.length;
+  }
+  // Random arrivals open a gap even under a steady load, and Erlang's formula already allows for those.
+  const gap = Math.sqrt(Math.max(variance - 0.3 * Math.min(meanMs / MINUTE, 1) * slow, 0));
+  // The limits keep a fall from growing the fleet, and a sudden step from running away with it.
+  const expected = slow + 3 * Math.max(fast - slow, 0) + Math.min(2 * gap, peak - slow);
+  return { load: fast, usual: slow, expected: Math.min(expected, 1.5 * peak) };
+}
+
+function erlangSlots(load: number, meanMs: number): number {
+  for (let slots = 1, blocked = 1; load > 0; slots++) {
     blocked = (load * blocked) / (slots + load * blocked);
     const queued = (slots * blocked) / (slots - load * (1 - blocked));
     if (slots > load && queued * Math.exp((-(slots - load) * 10 * SECOND) / meanMs) <= 0.01) return slots;
   }
+  return 0;
 }
