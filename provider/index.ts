@@ -12,6 +12,7 @@ export type {
   GetUsageLogsArgs,
 } from "./queries/usage";
 export type { GetWorkerEventsArgs, GetWorkerPowerArgs } from "./queries/workers";
+export type { Scale, ScaleWindow } from "./component/scale";
 export type { Offer } from "./core/offers/offers";
 export type { RentedGpuArgs } from "./dynamic/args";
 export { DynamicProvider } from "./dynamic/provider";

@@ -5,6 +5,7 @@ export interface EntryOptions {
   createTimeout?: string;
   deleteBeforeReplace?: boolean;
   deletedWith?: boolean;
+  protect?: boolean;
   retainOnDelete?: boolean;
   /** The engine applies this option only to providers that say which inputs changed. */
   replaceOnChanges?: string[];

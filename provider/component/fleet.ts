@@ -3,7 +3,7 @@ import { total } from "../base/money";
 
 // The shape of a fleet, for every front end. A program loads this file, so it needs no zod.
 
-const LARGEST_FLEET = 500;
+export const LARGEST_FLEET = 500;
 
 /** What a member's entry is told of its fleet. */
 export interface Membership {
@@ -12,12 +12,16 @@ export interface Membership {
   /** How many members the program declares. */
   size: number;
   maxSurge?: number;
+  isScaled?: boolean;
 }
 
 export interface FleetPlan {
-  /** Each member's resource name and inputs, by index. */
-  members: { name: string; inputs: Record<string, unknown> }[];
+  /** Undefined for a scaled fleet, whose size is the output of an entry with `sizeInputs`. */
+  count?: number;
+  sizeInputs: Record<string, unknown>;
   maxSurge?: number;
+  /** Each member's resource name and inputs, by index. */
+  membersAt(this: void, size: number): { name: string; inputs: Record<string, unknown> }[];
 }
 
 export interface FleetValues {
@@ -46,7 +50,7 @@ export function fleetPrice(members: MemberPrice[]): number {
 
 export function planFleet(
   fleet: string,
-  { count, next, maxSurge, ...common }: Record<string, unknown>,
+  { count, scale, next, maxSurge, ...common }: Record<string, unknown>,
   { deleteBeforeReplace, replaceWith, ignoreChanges = [] }: FleetOptions,
   values: FleetValues,
 ): FleetPlan {
@@ -64,7 +68,9 @@ export function planFleet(
     return refuse(`${name} must be a whole number from ${least} to ${LARGEST_FLEET}, not ${given}`);
   };
 
-  const size = wholeNumber("count", count, 0);
+  if ((count == null) === (scale == null))
+    refuse("set exactly one of count, for a fixed size, and scale, to follow the load");
+  if (common.size != null) refuse("size is an output. Set count or scale");
   if (common.adoptId != null) refuse("adoptId names one rental, so use it on a RentedGpu");
   for (const path of ignoreChanges.filter((path) => /^\W*(count|maxSurge|next|scale)\b/i.test(path)))
     refuse(
@@ -89,14 +95,38 @@ export function planFleet(
   for (const name of Object.keys(others)) refuse(`next takes only count, models and gpuModelId, not ${name}`);
 
   return {
+    count: count == null ? undefined : wholeNumber("count", count, 0),
+    sizeInputs: { ...common, scale, ...(next != null && { next }) },
     maxSurge: maxSurge == null ? undefined : wholeNumber("maxSurge", maxSurge, 1),
-    members: Array.from({ length: size }, (_, index) => ({
-      name: `${fleet}-${index}`,
-      inputs: {
-        ...common,
-        ...(index < staged && { models, gpuModelId }),
-        name: common.name && values.append(common.name, `-${index}`),
-      },
-    })),
+    membersAt: (size) =>
+      Array.from({ length: size }, (_, index) => ({
+        name: `${fleet}-${index}`,
+        inputs: {
+          ...common,
+          ...(index < staged && { models, gpuModelId }),
+          name: common.name && values.append(common.name, `-${index}`),
+        },
+      })),
   };
+}
+
+/** With no size no member would be declared, and Pulumi would stop them all. So the program must fail. */
+export function requireSize(fleet: string, size: unknown): number {
+  if (typeof size === "number") return size;
+  throw new PendraError(
+    `GpuFleet "${fleet}" has no size, so its GPUs are left as they are. Something that it depends on has failed, ` +
+      "or it has never been sized and this command leaves it out. Include it in --target, or leave out --run-program.",
+  );
+}
+
+/** Why a scaled fleet, or a member of one, can't have these options. */
+export function scalingRefusal(
+  options: { protect?: boolean; retainOnDelete?: boolean } = {},
+): string | undefined {
+  const option = (["protect", "retainOnDelete"] as const).find((name) => options[name]);
+  return (
+    option &&
+    `scale can't be used with the ${option} option, which may come from a parent or a transform, since the ` +
+      "fleet couldn't then stop a GPU. Remove the option, or use count."
+  );
 }

@@ -40,18 +40,20 @@ export class Gate {
 
   constructor(private readonly options: GateOptions) {
     const waits = options.engineSlots > 0 ? Math.ceil(options.engineSlots / 2) : Infinity;
-    this.lines = { rental: pLimit(1), wait: pLimit(waits) };
+    // A fleet's size stands in line for the members that are still to be declared.
+    const rental = pLimit(1);
+    this.lines = { rental, size: rental, wait: pLimit(waits) };
   }
 
   /** Call this as soon as the program declares the entry, so that no earlier one is taken for the last. */
   join(kind: EntryKind): Place {
     const { isUpdate } = this.options;
-    if (kind === "rental") this.rentalsWaiting++;
+    if (kind !== "wait") this.rentalsWaiting++;
     const place: Place = {
       turn: (urn, register) => {
         if (!isUpdate) return Promise.allSettled([register()]);
         return this.lines[kind](() => {
-          if (kind === "rental") this.rentalsWaiting--;
+          if (kind !== "wait") this.rentalsWaiting--;
           return this.untilOver(urn, register());
         });
       },

@@ -10,11 +10,16 @@ export const GPU_TYPE = "pendra:index:RentedGpu";
 /** A component in both front ends. */
 export const FLEET_TYPE = "pendra:index:GpuFleet";
 
-/** A GPU is two entries in the state: its rental, and the wait for that to serve. */
-export type EntryKind = "rental" | "wait";
+/** The entry that holds a scaled fleet's size. It is the fleet's child, and has the fleet's name. */
+export const SIZE_TYPE = "pulumi-nodejs:dynamic/pendra:FleetSize";
+export const PLUGIN_SIZE_TYPE = "pendra:index:FleetSize";
+
+/** A GPU is two entries in the state: its rental, and the wait for that to serve. A scaled fleet has one more. */
+export type EntryKind = "rental" | "wait" | "size";
 
 export function kindOf(type: string): EntryKind | undefined {
   if (type === RENTAL_TYPE || type === PLUGIN_RENTAL_TYPE) return "rental";
+  if (type === SIZE_TYPE || type === PLUGIN_SIZE_TYPE) return "size";
   return type === READINESS_TYPE || type === PLUGIN_READINESS_TYPE ? "wait" : undefined;
 }
 
@@ -25,6 +30,13 @@ export function rentalUrnOf(readinessUrn: string): string {
     .replace(`${PLUGIN_READINESS_TYPE}::`, `${PLUGIN_RENTAL_TYPE}::`);
 }
 
+/** The URN of a member's rental, from that of its fleet's size. */
+export function memberUrn(sizeUrn: string, index: number): string {
+  return `${sizeUrn}-${index}`
+    .replace(`${SIZE_TYPE}::`, `${RENTAL_TYPE}::`)
+    .replace(`${PLUGIN_SIZE_TYPE}::`, `${PLUGIN_RENTAL_TYPE}::`);
+}
+
 /** The URN that the dynamic provider gives the same entry. Any other URN is returned as it is. */
 export function dynamicUrnOf(urn: string): string {
   // A fleet's entries are its own children, in both front ends.
@@ -32,7 +44,8 @@ export function dynamicUrnOf(urn: string): string {
     .replace(`${GPU_TYPE}$${PLUGIN_RENTAL_TYPE}::`, `${PLUGIN_RENTAL_TYPE}::`)
     .replace(`${GPU_TYPE}$${PLUGIN_READINESS_TYPE}::`, `${PLUGIN_READINESS_TYPE}::`)
     .replace(`${PLUGIN_RENTAL_TYPE}::`, `${RENTAL_TYPE}::`)
-    .replace(`${PLUGIN_READINESS_TYPE}::`, `${READINESS_TYPE}::`);
+    .replace(`${PLUGIN_READINESS_TYPE}::`, `${READINESS_TYPE}::`)
+    .replace(`${PLUGIN_SIZE_TYPE}::`, `${SIZE_TYPE}::`);
 }
 
 /** Whether two URNs name the same entry, though a stack may have been rewritten in another language between them. */

@@ -2,7 +2,7 @@ import type { EntryOptions } from "./declaration";
 import type { EntryKind } from "./names";
 import { plainOrUnknown } from "./values";
 
-/** What a resource option can be set on: a fleet or the plugin's `RentedGpu`, or one of a GPU's two entries. */
+/** What a resource option can be set on: a fleet or the plugin's `RentedGpu`, or an entry. */
 type Holder = "component" | EntryKind;
 
 /**
@@ -11,7 +11,9 @@ type Holder = "component" | EntryKind;
  */
 const HOLDERS: Record<string, Holder[]> = {
   aliases: ["component", "rental", "wait"],
-  parent: ["component", "rental", "wait"],
+  parent: ["component", "rental", "wait", "size"],
+  // A scaled fleet's `check` refuses this and `retainOnDelete`.
+  protect: ["component", "rental", "size"],
   provider: ["component", "rental", "wait"],
   additionalSecretOutputs: ["rental", "wait"],
   customTimeouts: ["rental"],
@@ -23,7 +25,7 @@ const HOLDERS: Record<string, Holder[]> = {
   replacementTrigger: ["rental"],
   replaceOnChanges: ["rental"],
   replaceWith: ["rental"],
-  retainOnDelete: ["rental"],
+  retainOnDelete: ["rental", "size"],
 };
 
 /** The options that the rules read, under their names in the Node.js SDK. */
@@ -44,7 +46,7 @@ export function optionsFor<T extends ResourceOptions>(holder: Holder, options: T
   const own = pick(options, (option) => goesTo(holder, option));
   // `afterCreate` expects a GPU that serves, so it runs after the wait.
   const { afterCreate, ...others } = options.hooks ?? {};
-  if (holder === "component") return own;
+  if (holder === "component" || holder === "size") return own;
   if (holder === "rental") return { ...own, hooks: options.hooks && others };
   // Protection belongs to the rental. Inherited from a parent, it would block replacing the wait.
   return { ...own, hooks: afterCreate && { afterCreate }, protect: false };
@@ -62,6 +64,7 @@ export function entryOptions(options: ResourceOptions): EntryOptions {
     createTimeout: options.customTimeouts?.create || undefined,
     deleteBeforeReplace: deleteBeforeReplace || undefined,
     deletedWith: Boolean(options.deletedWith) || undefined,
+    protect: options.protect || undefined,
     retainOnDelete: retainOnDelete || undefined,
     replaceOnChanges: replaceOnChanges?.length ? replaceOnChanges : undefined,
     additionalSecretOutputs: additionalSecretOutputs?.length ? additionalSecretOutputs : undefined,

@@ -4,6 +4,7 @@ import { MINUTE } from "../base/clock";
 import { messageOf, PendraError } from "../base/errors";
 import { quote } from "../base/text";
 import { describeMistakes, listOf, numeric, parseArguments, text } from "../base/validation";
+import { LARGEST_FLEET } from "./fleet";
 
 // This file loads zod, so a file that every program loads may import only its types.
 
@@ -47,7 +48,10 @@ export interface Bounds {
   window?: ScaleWindow;
 }
 
-const bound = numeric("a whole number from 0 to 500", (n) => Number.isInteger(n) && n >= 0 && n <= 500);
+const bound = numeric(
+  `a whole number from 0 to ${LARGEST_FLEET}`,
+  (n) => Number.isInteger(n) && n >= 0 && n <= LARGEST_FLEET,
+);
 const scaleSchema = z.object({
   min: bound,
   max: bound,

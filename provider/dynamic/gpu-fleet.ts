@@ -3,11 +3,13 @@ import { originOf } from "../api/settings";
 import { fleetPrice, type FleetValues, planFleet } from "../component/fleet";
 import { FLEET_TYPE } from "../component/names";
 import { optionsFor, optionsForMembers } from "../component/options";
+import type { Scale } from "../component/scale";
 import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
 import { markAsTransparent } from "./entry/applied-options";
 import { markAsFleet } from "./entry/declaration";
 import { refuseUnsafeOptions } from "./entry/options";
+import { whenSized } from "./fleet-size";
 import { plainErrors } from "./internals";
 import { RentedGpu } from "./rented-gpu";
 import * as pulumi from "./sdk";
@@ -15,11 +17,21 @@ import * as pulumi from "./sdk";
 /** The inputs of a `GpuFleet`: those of each `RentedGpu`, and how many. A `name` gets each member's index added. */
 export interface GpuFleetArgs extends Omit<RentedGpuArgs, "adoptId"> {
   /**
-   * How many GPUs to rent, from 0 to 500, as a plain number. Pendra rents one a minute.
+   * How many GPUs to rent, from 0 to 500, as a plain number. Pendra rents one a minute. Set this or `scale`.
    *
    * A change adds or stops the last members, and touches no other.
    */
-  count: number;
+  count?: number;
+
+  /**
+   * The bounds within which the fleet follows its load, as plain values, in place of `count`. Each `up` sizes the
+   * fleet from Pendra's usage log and queues, so run one every five minutes. It needs a key with `usage:read`.
+   *
+   * Changing between `count` and `scale` replaces no member.
+   *
+   * @example { min: 1, max: 8 }
+   */
+  scale?: Scale;
 
   /**
    * How many members may be replaced at once, as a plain number. Each old GPU is drained and stopped as soon as
@@ -59,8 +71,10 @@ export type GpuFleetOptions = pulumi.ComponentResourceOptions &
  * const fleet = new pendra.GpuFleet("chat", { count: 3, tierId: "uk_region", models: ["qwen3.5:4b"] });
  */
 export class GpuFleet extends pulumi.ComponentResource {
-  /** The GPUs, by index. Depend on one to start before the rest are ready. */
-  readonly members: RentedGpu[];
+  /** The GPUs, by index. Depend on one to start before the rest are ready. A scaled fleet has no such list. */
+  declare readonly members: RentedGpu[];
+  /** How many members the fleet has. */
+  readonly size: pulumi.Output<number>;
   /** Each member's worker id, by index. */
   readonly workerIds: pulumi.Output<string[]>;
   /** Each member's audit record, by index. */
@@ -75,29 +89,56 @@ export class GpuFleet extends pulumi.ComponentResource {
 
   constructor(name: string, args: GpuFleetArgs, opts: GpuFleetOptions = {}) {
     refuseUnsafeOptions(name, opts);
-    const { members, maxSurge } = plainErrors(() => planFleet(name, { ...args }, opts, OUTPUT_VALUES));
+    const plan = plainErrors(() => planFleet(name, { ...args }, opts, OUTPUT_VALUES));
     super(FLEET_TYPE, name, {}, optionsFor("component", opts));
     markAsTransparent(this, opts.parent);
 
+    const { count, maxSurge } = plan;
     const memberOpts = { ...optionsForMembers(opts), parent: this };
-    markAsFleet(this, { size: members.length, maxSurge });
-    this.members = members.map(
-      ({ name, inputs }) => new RentedGpu(name, inputs as RentedGpuArgs, memberOpts),
-    );
+    const declareMembers = (size: number): RentedGpu[] => {
+      markAsFleet(this, { size, maxSurge, isScaled: count === undefined });
+      return plan
+        .membersAt(size)
+        .map(({ name, inputs }) => new RentedGpu(name, inputs as RentedGpuArgs, memberOpts));
+    };
+    if (count === undefined) {
+      markAsFleet(this, { size: 0, isScaled: true });
+      const sizeOpts = { ...memberOpts, protect: opts.protect };
+      declared.set(this, whenSized(name, plan.sizeInputs, sizeOpts, declareMembers));
+      Object.defineProperty(this, "members", { get: () => refuseMembers(name) });
+    } else this.members = declareMembers(count);
 
-    this.workerIds = pulumi.all(this.members.map((gpu) => gpu.workerId));
-    this.placements = pulumi.all(this.members.map((gpu) => gpu.placement));
-    this.pricePerHourGbp = pulumi
-      .all(this.members.map(({ status, pricePerHourGbp }) => pulumi.output({ status, pricePerHourGbp })))
-      .apply(fleetPrice);
-    this.inferenceUrl = pulumi
-      .all(this.members.map((gpu) => gpu.inferenceUrl))
-      .apply(([url]) => url ?? baseUrl());
+    const members = pulumi.output(declared.get(this) ?? this.members);
+    const each = <T>(read: (gpu: RentedGpu) => pulumi.Output<T>): pulumi.Output<T[]> =>
+      members.apply((gpus) => pulumi.all(gpus.map(read)) as pulumi.Output<T[]>);
+    this.size = members.apply(({ length }) => length);
+    this.workerIds = each((gpu) => gpu.workerId);
+    this.placements = each((gpu) => gpu.placement);
+    this.pricePerHourGbp = each(({ status, pricePerHourGbp }) =>
+      pulumi.output({ status, pricePerHourGbp }),
+    ).apply(fleetPrice);
+    this.inferenceUrl = each((gpu) => gpu.inferenceUrl).apply(([url]) => url ?? baseUrl());
     this.apiOrigin = this.inferenceUrl.apply(originOf);
 
-    const { workerIds, placements, pricePerHourGbp, inferenceUrl } = this;
-    this.registerOutputs({ workerIds, placements, pricePerHourGbp, inferenceUrl });
+    const { size, workerIds, placements, pricePerHourGbp, inferenceUrl } = this;
+    this.registerOutputs({ size, workerIds, placements, pricePerHourGbp, inferenceUrl });
   }
+
+  /** `dependsOn` waits for this before it looks for a component's children. */
+  protected override async initialize(): Promise<void> {
+    // The SDK calls this before the rest of the constructor has run.
+    await Promise.resolve();
+    await declared.get(this);
+  }
+}
+
+/** Each scaled fleet's members. As a field, they would be among a stack's outputs when it exports the fleet. */
+const declared = new WeakMap<GpuFleet, Promise<RentedGpu[]>>();
+
+function refuseMembers(fleet: string): never {
+  throw new pulumi.RunError(
+    `GpuFleet "${fleet}" is scaled, so its members aren't known when its constructor returns. Use workerIds or size.`,
+  );
 }
 
 const OUTPUT_VALUES: FleetValues = {

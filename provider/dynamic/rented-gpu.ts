@@ -3,7 +3,7 @@ import { originOf } from "../api/settings";
 import { READINESS_TYPE, RENTAL_TYPE } from "../component/names";
 import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
-import { type Constructed, declare, urnFor } from "./entry/declaration";
+import { type Constructed, declare, deferred, urnFor } from "./entry/declaration";
 import { optionsOfEntry, refuseUnsafeOptions } from "./entry/options";
 import { forwarder } from "./host/forwarder";
 import { shortenStackTraces } from "./internals";
@@ -26,11 +26,6 @@ const OUTPUTS = [
 /** The SDK makes an Output only for a name that is among the inputs. */
 const seeds = (names: readonly string[]): pulumi.Inputs =>
   Object.fromEntries(names.map((name) => [name, undefined]));
-
-function deferred<T>(): [Promise<T>, (value: T) => void] {
-  let resolve!: (value: T) => void;
-  return [new Promise((settle) => (resolve = settle)), resolve];
-}
 
 class Rental extends pulumi.CustomResource {
   declare readonly tierId: pulumi.Output<string>;

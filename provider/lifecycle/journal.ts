@@ -36,6 +36,8 @@ const COMPARED: Record<Drift["action"], Phase> = {
  * destroy call no `check`, and so declare nothing.
  */
 export class Journal {
+  /** The URN of a scaled fleet's size, if that is 0 and no GPU comes after it. */
+  endsProgram?: string;
   /** By the rental's URN. */
   private readonly pages = new Map<string, Page>();
   private readonly waits = new Map<string, Declaration>();

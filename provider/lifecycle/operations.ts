@@ -18,6 +18,7 @@ import type {
   EntryResult,
 } from "./requests";
 import type { Run } from "./run";
+import * as size from "./size";
 import * as readiness from "./wait/readiness";
 
 export { PartialCreateError } from "./rental/create";
@@ -33,7 +34,7 @@ export interface Operations {
   delete(request: EntryRequest): Promise<void>;
 }
 
-const HANDLERS = { rental: { check, diff, create, read, update, remove }, wait: readiness };
+const HANDLERS = { rental: { check, diff, create, read, update, remove }, wait: readiness, size };
 
 export function operationsOf(run: Run, kind: EntryKind): Operations {
   const handlers = HANDLERS[kind];

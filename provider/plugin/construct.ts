@@ -3,6 +3,8 @@ import { Activity } from "../base/activity";
 import { SECOND, systemClock } from "../base/clock";
 import { PendraError } from "../base/errors";
 import type { Declaration } from "../component/declaration";
+import { requireSize } from "../component/fleet";
+import type { Place } from "../component/gate";
 import { FLEET_TYPE, GPU_TYPE } from "../component/names";
 import { optionsFor } from "../component/options";
 import { type Properties, wrapSecret } from "../component/values";
@@ -10,7 +12,7 @@ import type { Engine } from "../engine/connection";
 import type { ProviderConfig } from "./config";
 import type { Declarations } from "./children/declarations";
 import { fleetOutputs, planMembers } from "./fleet";
-import { registerGpu } from "./children/register";
+import { registerGpu, registerSize } from "./children/register";
 import { Monitor, registration } from "./protocol/monitor";
 import { addTransform } from "./children/transform";
 import { applyOptions, readOptions } from "./children/options";
@@ -48,11 +50,14 @@ async function declare(
   const [type, name, inputs] = [request.getType(), request.getName(), fromStruct(request.getInputs())];
   if (type !== GPU_TYPE && type !== FLEET_TYPE) throw new PendraError(`Pendra has no resource ${type}.`);
   const options = readOptions(request);
-  const { members, maxSurge } =
-    type === FLEET_TYPE
-      ? planMembers(name, inputs, options)
-      : { members: [{ name, inputs }], maxSurge: undefined };
-  const lined = members.map((member) => ({ ...member, place: declarations.joinGate("rental", request) }));
+  const plan = type === FLEET_TYPE ? planMembers(name, inputs, options) : undefined;
+  const lineUp = (size: number): { name: string; inputs: Properties; place: Place }[] =>
+    (plan?.membersAt(size) ?? [{ name, inputs }]).map((member) => ({
+      ...member,
+      place: declarations.joinGate("rental", request),
+    }));
+  const sizePlace = plan && plan.count === undefined ? declarations.joinGate("size", request) : undefined;
+  let lined = lineUp(plan?.count ?? 0);
 
   const monitor = new Monitor(request.getMonitorendpoint());
   // A hook runs around each GPU's own steps, so the component must not run it too.
@@ -67,12 +72,18 @@ async function declare(
   const declaration: Declaration = {
     stack: [request.getOrganization(), request.getProject(), request.getStack()].join("/"),
     isUpdate: !request.getDryrun(),
-    fleet: type === FLEET_TYPE ? { urn, size: members.length, maxSurge } : undefined,
+    fleet: plan && { urn, size: lined.length, maxSurge: plan.maxSurge, isScaled: Boolean(sizePlace) },
     refusal: hasPlainKey(request) ? KEY_IN_PLAIN_TEXT : undefined,
   };
   // The entries must come back to this process, which has their declarations.
   const provider = config.reference ?? request.getProvidersMap().get("pendra") ?? "";
   const parent = { urn, request, options, provider, monitor, declarations, declaration };
+  if (plan && sizePlace && declaration.fleet) {
+    const sized = await registerSize(parent, name, plan.sizeInputs, sizePlace);
+    if (sized.outcome === "failed") return undefined;
+    lined = lineUp(requireSize(name, sized.outputs.size));
+    declaration.fleet = { ...declaration.fleet, size: lined.length };
+  }
   const gpus = await Promise.all(
     lined.map(({ name, inputs, place }) => registerGpu(parent, name, inputs, place)),
   );
@@ -81,7 +92,7 @@ async function declare(
     declarations.incomplete.add(urn);
 
   const outputs = withSecrets(
-    type === FLEET_TYPE ? fleetOutputs(gpus) : { ...gpus[0]?.outputs },
+    plan ? fleetOutputs(gpus) : { ...gpus[0]?.outputs },
     request.getAdditionalsecretoutputsList(),
   );
   await monitor.registerOutputs(urn, outputs);

@@ -11,8 +11,13 @@ import type { RegisteredGpu } from "./children/register";
 import { derive } from "./protocol/values";
 
 export function planMembers(name: string, inputs: Properties, options: FleetOptions): FleetPlan {
-  const { count, maxSurge, next } = inputs;
-  const sizes = { count: unwrapSecrets(count), maxSurge: unwrapSecrets(maxSurge), next: readNext(next) };
+  const { count, scale, maxSurge, next } = inputs;
+  const sizes = {
+    count: unwrapSecrets(count),
+    scale: unwrapSecrets(scale),
+    maxSurge: unwrapSecrets(maxSurge),
+    next: readNext(next),
+  };
   return planFleet(name, { ...inputs, ...sizes }, options, {
     append: (value, suffix) => derive(value, (known) => known && `${String(known).trim()}${suffix}`),
     isDeferred: (value) => value === UNKNOWN,
@@ -38,6 +43,7 @@ export function fleetOutputs(gpus: RegisteredGpu[]): Properties {
   );
   return {
     members,
+    size: members.length,
     workerIds: members.map(({ workerId }) => workerId),
     placements: members.map(({ placement }) => placement),
     pricePerHourGbp: derive<MemberPrice[]>(

@@ -6,7 +6,8 @@ import { pounds, total } from "../base/money";
 import { listed } from "../base/text";
 import { describeMistakes, listOf, numeric, parseArguments, price, text } from "../base/validation";
 import type { EntryOptions } from "../component/declaration";
-import { kindOf } from "../component/names";
+import { kindOf, memberUrn } from "../component/names";
+import { highestMax, parseScale } from "../component/scale";
 import type { Properties } from "../component/values";
 import { type Inputs, inputSchema } from "../state/inputs";
 
@@ -16,7 +17,7 @@ export interface PendraPolicyOptions {
   allowedTiers?: string[];
   /** The highest `maxPricePerHourGbp` that a GPU may set. Every GPU must set one in any case. */
   maxPricePerHourGbp?: number;
-  /** The most GPUs that a stack may have. */
+  /** The most GPUs that a stack may have. A scaled fleet counts at its highest `max`, here and below. */
   maxGpus?: number;
   /** The most that the price caps of a stack's GPUs may add up to, in pounds an hour. */
   maxStackPricePerHourGbp?: number;
@@ -25,6 +26,8 @@ export interface PendraPolicyOptions {
   /** Whether every GPU must set `expireAfter` or `expireWhenIdle`. The default is false. */
   requireExpiry?: boolean;
 }
+
+const AT_MAX = "With this fleet at its highest max";
 
 const optionsSchema = z.object({
   allowedTiers: listOf(text).optional(),
@@ -66,16 +69,18 @@ export function pendraPolicies(options: PendraPolicyOptions = {}): ResourceValid
         ? `maxPricePerHourGbp is ${pounds(cap)}, and may be ${pounds(highestCap)} at most.`
         : undefined;
     }),
-    policy("stack-gpus", "A stack has a limited number of GPUs.", (_, urn) =>
-      gpus.add(urn).size > maxGpus
-        ? `This is GPU number ${gpus.size} in the stack, and the limit is ${maxGpus}.`
-        : undefined,
-    ),
-    policy("stack-cost", "A stack's GPUs have a limited cost an hour.", (props, urn) => {
-      caps.set(urn, input(props, "maxPricePerHourGbp") ?? 0);
+    policy("stack-gpus", "A stack has a limited number of GPUs.", (props, urns) => {
+      for (const urn of urns) gpus.add(urn);
+      const count = props.scale
+        ? `${AT_MAX} the stack has ${gpus.size} GPUs`
+        : `This is GPU number ${gpus.size} in the stack`;
+      return gpus.size > maxGpus ? `${count}, and the limit is ${maxGpus}.` : undefined;
+    }),
+    policy("stack-cost", "A stack's GPUs have a limited cost an hour.", (props, urns) => {
+      for (const urn of urns) caps.set(urn, input(props, "maxPricePerHourGbp") ?? 0);
       const sum = total(caps.values());
       return sum > stackCap
-        ? `With this GPU the stack's price caps come to ${pounds(sum)} an hour, and the limit is ${pounds(stackCap)}.`
+        ? `${props.scale ? AT_MAX : "With this GPU"} the stack's price caps come to ${pounds(sum)} an hour, and the limit is ${pounds(stackCap)}.`
         : undefined;
     }),
     policy("require-placement", "Every GPU has its placement checked.", (props) =>
@@ -93,16 +98,23 @@ export function pendraPolicies(options: PendraPolicyOptions = {}): ResourceValid
   ];
 }
 
+/** `urns` are those of the GPUs that a resource stands for: itself, or every member that a scaled fleet may ever have. */
 function policy(
   name: string,
   description: string,
-  violation: (props: Properties, urn: string) => string | undefined,
+  violation: (props: Properties, urns: string[]) => string | undefined,
 ): ResourceValidationPolicy {
   return {
     name: `pendra-${name}`,
     description,
     validateResource({ type, props, urn }, reportViolation) {
-      const message = kindOf(type) === "rental" && violation(props, urn);
+      const kind = kindOf(type);
+      if (kind !== "rental" && kind !== "size") return;
+      const urns =
+        kind === "rental"
+          ? [urn]
+          : Array.from({ length: highestMax(parseScale(props.scale)) }, (_, index) => memberUrn(urn, index));
+      const message = violation(props, urns);
       if (message) reportViolation(message);
     },
   };

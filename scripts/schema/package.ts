@@ -35,6 +35,7 @@ export function packageSchema(ts: typeof TypeScript, program: TypeScript.Program
     checker
       .getDeclaredTypeOfSymbol(exported(name))
       .getProperties()
+      .filter(({ flags }) => !(flags & ts.SymbolFlags.Method))
       .filter(({ declarations = [] }) =>
         declarations.every((node) => !program.isSourceFileFromExternalLibrary(node.getSourceFile())),
       );
@@ -75,8 +76,14 @@ export function packageSchema(ts: typeof TypeScript, program: TypeScript.Program
 
   // The members are named from these, so they can't wait for another resource.
   const fleetInputs = types.object("GpuFleet", fieldsOf("GpuFleetArgs"));
-  const { count, maxSurge, next } = fleetInputs.properties;
-  for (const spec of [count, maxSurge, next, types.named["pendra:index:GpuFleetNext"]?.properties.count])
+  const { count, scale, maxSurge, next } = fleetInputs.properties;
+  for (const spec of [
+    count,
+    scale,
+    maxSurge,
+    next,
+    types.named["pendra:index:GpuFleetNext"]?.properties.count,
+  ])
     Object.assign(spec ?? {}, { plain: true });
 
   const { version } = JSON.parse(readFileSync("package.json", "utf8")) as Record<string, string>;

@@ -17,7 +17,7 @@ export interface ObjectSpec {
 
 const ANY = { $ref: "pulumi.json#/Any" };
 /** TypeScript has no type for a whole number. */
-const INTEGERS = ["count", "maxSurge", "limit", "days"];
+const INTEGERS = ["count", "maxSurge", "limit", "days", "min", "max", "size"];
 
 /** Translates TypeScript's types and doc comments into those of a Pulumi package's schema. */
 export class Types {

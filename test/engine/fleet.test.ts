@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
 import { POST } from "../support/pendra";
+import { loadFor, SCALE } from "../support/scaling";
 import { newStack, until } from "../support/stack";
 
 const fleet = (args) => `
   const fleet = new pendra.GpuFleet("fleet", { ...GPU, ${args} });
-  for (const name of ["workerIds", "placements", "pricePerHourGbp", "inferenceUrl"]) exports[name] = fleet[name];`;
+  for (const name of ["size", "workerIds", "placements", "pricePerHourGbp", "inferenceUrl"]) exports[name] = fleet[name];`;
 
 test("a fleet goes from 6 to 3 to 8 with no survivor touched", async () => {
   const { stack, simulator } = await newStack();
@@ -55,4 +56,22 @@ test("with --continue-on-error, one member's failure leaves the others to be ren
     .program(`new pendra.GpuFleet("fleet", { ...GPU, count: 3 });`)
     .fails("up", "--continue-on-error");
   stack.expectBilling(2);
+});
+
+test("a scaled fleet follows its load, and what depends on it waits for its members", async () => {
+  const { stack, simulator } = await newStack();
+  const scale = `drainSeconds: 0, scale: ${JSON.stringify(SCALE)}`;
+  stack.program(`${fleet(scale)} new Marker("app", {}, { dependsOn: [fleet] });`);
+  await stack.passes("up");
+  expect(stack.markedAt("app")).toBeGreaterThanOrEqual(simulator.ledger()[0].readyAt);
+
+  loadFor(simulator, 3);
+  expect(await stack.passes("preview")).toMatch(/3 GPUs \(bounds 1 to 4\)[^]*\+ 4 to create/);
+  await stack.passes("up");
+  stack.expectBilling(3);
+  loadFor(simulator, 2);
+  await stack.passes("up");
+  expect(stack.outputs()).toMatchObject({ size: 2, workerIds: { length: 2 } });
+  stack.expectBilling(2);
+  await stack.destroyAll();
 });

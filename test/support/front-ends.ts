@@ -23,7 +23,7 @@ export const secret = (value) => ({ "fn::secret": value });
 const PLUGIN = "./node_modules/pulumi-pendra/plugin";
 const OUTPUTS = {
   RentedGpu: ["workerId", "status", "placement", "apiOrigin", "rentalUrn"],
-  GpuFleet: ["workerIds", "pricePerHourGbp"],
+  GpuFleet: ["size", "workerIds", "pricePerHourGbp"],
 };
 
 function writeNode(stack, resources, construct) {

@@ -20,7 +20,7 @@ export async function declaredOptions(
 }
 
 /** An input's value, or `UNKNOWN` if it is secret, unknown or has failed. */
-async function reveal(input: unknown): Promise<unknown> {
+export async function reveal(input: unknown): Promise<unknown> {
   let value: unknown = UNKNOWN;
   const isSecret = await pulumi
     .isSecret(pulumi.output([input]).apply(([known]) => (value = known)))

@@ -16,6 +16,11 @@ export interface Constructed {
   result: pulumi.Output<unknown>;
 }
 
+export function deferred<T>(): [Promise<T>, (value: T) => void] {
+  let resolve!: (value: T) => void;
+  return [new Promise((settle) => (resolve = settle)), resolve];
+}
+
 const fleets = new WeakMap<pulumi.Resource, Omit<Membership, "urn">>();
 
 /** Makes each GPU that is declared under this component a member of its fleet. */

@@ -1,10 +1,11 @@
 import type { EntryKind } from "../../component/names";
 
 /** What a forwarder calls the entry that it speaks for. These names are in every stack's state. */
-export const FORWARDED_KINDS = { RentedGpu: "rental", Readiness: "wait" } as const satisfies Record<
-  string,
-  EntryKind
->;
+export const FORWARDED_KINDS = {
+  RentedGpu: "rental",
+  Readiness: "wait",
+  FleetSize: "size",
+} as const satisfies Record<string, EntryKind>;
 export type ForwardedKind = keyof typeof FORWARDED_KINDS;
 
 /**

@@ -9,6 +9,7 @@ import {
   GPU_TYPE,
   PLUGIN_READINESS_TYPE,
   PLUGIN_RENTAL_TYPE,
+  PLUGIN_SIZE_TYPE,
 } from "../../component/names";
 import { type Properties, UNKNOWN, unwrapSecrets } from "../../component/values";
 import type { Declarations } from "./declarations";
@@ -97,13 +98,27 @@ export async function registerGpu(
   };
 }
 
+/** Registers the entry by which the provider sizes a scaled fleet. */
+export function registerSize(
+  parent: Parent,
+  name: string,
+  inputs: Properties,
+  place: Place,
+): Promise<Registered> {
+  const { request: component, monitor, options, declarations, declaration } = parent;
+  const { urn, request } = childRequest(parent, "size", name, inputs);
+  for (const input of Object.keys(inputs)) dependOn(request, input, dependenciesOf(component, input));
+  const declared = { ...declaration, options: entryOptions(options) };
+  return declarations.inTurn(place, urn, declared, () => monitor.register(request));
+}
+
 function childRequest(
   parent: Parent,
   kind: EntryKind,
   name: string,
   inputs: Properties,
 ): { urn: string; request: RegisterResourceRequest } {
-  const type = kind === "rental" ? PLUGIN_RENTAL_TYPE : PLUGIN_READINESS_TYPE;
+  const type = { rental: PLUGIN_RENTAL_TYPE, wait: PLUGIN_READINESS_TYPE, size: PLUGIN_SIZE_TYPE }[kind];
   const urn = childUrn(parent.urn, type, name);
   const request = applyOptions(registration(type, name, parent.urn), optionsFor(kind, parent.options))
     .setCustom(true)

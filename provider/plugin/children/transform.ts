@@ -45,6 +45,7 @@ function transform(
     customTimeouts: options.getCustomTimeouts()?.toObject(),
     deleteBeforeReplace: options.getDeleteBeforeReplace(),
     deletedWith: options.getDeletedWith(),
+    protect: options.getProtect(),
     replacementTrigger: options.getReplacementTrigger()?.toJavaScript(),
     retainOnDelete: options.getRetainOnDelete(),
   });

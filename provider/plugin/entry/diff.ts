@@ -21,7 +21,7 @@ export function diffResponse(
     ? [ADD_REPLACE, DELETE_REPLACE, UPDATE_REPLACE]
     : [ADD, DELETE, UPDATE];
   // A cause such as `status` is no input, so it has no values to show. The lifecycle has said it in words.
-  const shown = (isReplaced ? replaces : Object.keys(INPUTS)).filter(
+  const shown = (isReplaced ? replaces : [...Object.keys(INPUTS), "size", "scale", "next"]).filter(
     (name) => !isDeepStrictEqual(olds[name], news[name]),
   );
   for (const name of shown) {

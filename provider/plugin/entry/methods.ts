@@ -26,7 +26,7 @@ function changeOf(request: messages.DiffRequest | messages.UpdateRequest): Chang
   };
 }
 
-/** The engine's calls for a GPU's two entries, in terms of the lifecycle's. */
+/** The engine's calls for an entry, in terms of the lifecycle's. */
 const METHODS = {
   async check(
     operations: Operations,

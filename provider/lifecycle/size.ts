@@ -1,0 +1,154 @@
+// A scaled fleet has an entry of its own. Its `check` reads the load and puts the size among the checked inputs,
+// which the engine shows as its outputs even in a preview, and the front end then declares that many members. So
+// `--target`, a refresh and a destroy, which call no `check`, go by the stored size.
+//
+// The stored size is only what the last run wanted. If a fleet of 2 was to grow to 5, and the run was killed with
+// a third GPU on order, the fleet has 2 members and perhaps 3 workers. The next size is worked out from those.
+import { isDeepStrictEqual } from "node:util";
+import { decideSize, type ScaledFleet, type SizeDecision } from "../actions/load";
+import { traceOrders } from "../actions/orders";
+import { PendraError } from "../base/errors";
+import { includesId } from "../base/ids";
+import type { Mistake } from "../base/validation";
+import { scalingRefusal } from "../component/fleet";
+import { isSameEntry, memberUrn } from "../component/names";
+import { boundsAt, parseScale } from "../component/scale";
+import { containsUnknown, type Properties, wrapSecret } from "../component/values";
+import type { Connection } from "../core/connection";
+import { choose } from "../core/offers/choice";
+import { hasExpiry } from "../core/terms";
+import { knownRentals } from "../rules/holders";
+import { withinBounds } from "../rules/sizing";
+import { fleetOf, hasProgram } from "../rules/view";
+import { type ReadInputs, readInputs } from "../state/inputs";
+import { modelsOf } from "../state/sizes";
+import type { CheckRequest, CheckResult, CreateRequest, DiffResult, EntryRequest } from "./requests";
+import type { ChangeRequest, EntryResult } from "./requests";
+import type { Run } from "./run";
+import { hasOtherOrders, settleOtherOrders } from "./stopping/lost-rentals";
+
+/** What decides the fleet's cost. A preview shows a step, which `cost` can price, only if one of these changes. */
+const OUTPUTS = [
+  "size",
+  "scale",
+  "tierId",
+  "gpuModelId",
+  "models",
+  "maxPricePerHourGbp",
+  "next",
+  "__secrets",
+];
+
+export async function check(run: Run, request: CheckRequest): Promise<CheckResult> {
+  const { urn, olds, news, declaration } = request;
+  const { secretInputs = [], options, fleet } = declaration;
+  const { scale: given, next, size: _, ...common } = news;
+  run.log.secrets.learn(secretInputs, news);
+  if (containsUnknown(given) || secretInputs.includes("scale"))
+    throw new PendraError("scale must be a plain value, since the members are named from it.");
+  const scale = parseScale(given);
+
+  const { count: staged, ...changed } = (next ?? {}) as Properties;
+  const members = [readInputs(common), ...(staged ? [readInputs({ ...common, ...changed })] : [])];
+  const refusal = scalingRefusal(options) ?? whyMembersMayIdle(members[0]);
+  if (refusal) throw new PendraError(refusal);
+  const failures = members.map(({ mistakes }) => mistakes).find(({ length }) => length > 0);
+  if (failures) return { inputs: news, failures };
+
+  const { kind, size, reason } = await findSize(run, request, { scale, models: modelsOf(news) });
+  if (kind === "forbidden") throw new PendraError(`scale can't work with this key. ${reason}`);
+  if (run.log.isFirst(`size ${urn}`)) run.log.at(urn)[kind === "doubt" ? "warn" : "info"](reason);
+  // With no member, no GPU's step will settle what a killed run ordered, or hold the inputs against the catalogue.
+  if (size === 0 && declaration.isLast) run.journal.endsProgram = urn;
+  const inputs = { ...news, scale, size, __fleet: fleet?.urn ?? "", __secrets: secretInputs };
+  const isUnchecked = size === 0 && differs({ ...olds, size }, inputs);
+  return { inputs, failures: isUnchecked ? await checkOffers(run.connection, members) : [] };
+}
+
+function whyMembersMayIdle({ values = {} }: Partial<ReadInputs> = {}): string | undefined {
+  const input = hasExpiry(values)
+    ? "expireAfter or expireWhenIdle"
+    : (["whenStopped", "whenOffline"] as const).find((name) => values[name] === "keep")?.concat(': "keep"');
+  return input && `scale can't be used with ${input}, by which a member that doesn't serve would stay.`;
+}
+
+async function checkOffers(connection: Connection, members: ReadInputs[]): Promise<Mistake[]> {
+  const [catalogue, models] = await Promise.all([connection.catalogue.read(), connection.models.read()]);
+  const known = members.filter(({ unknown }) => unknown.size === 0);
+  return known.flatMap(({ values = {} }) => choose(values, catalogue, models).mistakes);
+}
+
+async function findSize(
+  { connection, state, views }: Pick<Run, "connection" | "state" | "views">,
+  { urn, olds, declaration }: CheckRequest,
+  wanted: ScaledFleet,
+): Promise<SizeDecision> {
+  // The reply also gives Pendra's time, by which the schedule goes.
+  const [snapshot, rentals] = await Promise.all([state.atStart(), connection.rentals.read()]);
+  const hold = (size: number, { message }: PendraError): SizeDecision => {
+    const bounds = boundsAt(wanted.scale, connection.client.serverNow());
+    const why = `the size is held, since the fleet's GPUs can't be seen. ${message}`;
+    return { kind: "doubt", ...withinBounds(bounds, size, why) };
+  };
+  if (snapshot instanceof PendraError && typeof olds.size === "number") return hold(olds.size, snapshot);
+
+  const view = views.of(snapshot);
+  // After a rename by alias, the state may still have the members under the fleet's old URN.
+  const before = fleetOf(view, olds.__fleet as string | undefined).entries;
+  const entries = before.length > 0 ? before : fleetOf(view, declaration.fleet?.urn).entries;
+  if (entries.length === 0 && olds.size === undefined) {
+    const decision = await decideSize(connection, wanted);
+    const mayTakeOver = view.entries.some(
+      ({ state }) => state.models?.some((model) => includesId(wanted.models, model)) ?? true,
+    );
+    if (decision.kind !== "doubt" || !(mayTakeOver || snapshot instanceof PendraError)) return decision;
+    throw new PendraError(
+      `This fleet may be taking over from other GPUs, so it can't start at its min. Try again. ${decision.reason}`,
+    );
+  }
+
+  const size = new Set(entries.map(({ urn }) => urn)).size;
+  if (rentals instanceof PendraError) return hold(size, rentals);
+  const orders = view.orders.filter((order) =>
+    isSameEntry(order.urn.replace(/\d+$/, "0"), memberUrn(urn, 0)),
+  );
+  const fates = await traceOrders(connection, orders, () => knownRentals(view));
+  const workerIds = [
+    ...entries.map(({ id, state }) => rentals.find((rental) => rental.id === id)?.workerId ?? state.workerId),
+    ...fates.map((fate) => (fate.outcome === "lost" ? fate.rental.workerId : undefined)),
+  ].flatMap((id) => id ?? []);
+  return decideSize(connection, { ...wanted, current: { size, workerIds } });
+}
+
+const differs = (a: Properties, b: Properties): boolean =>
+  OUTPUTS.some((name) => !isDeepStrictEqual(a[name] ?? null, b[name] ?? null));
+
+function entryOf(properties: Properties): EntryResult {
+  const secrets = (properties.__secrets ?? []) as string[];
+  const outputs = OUTPUTS.filter((name) => properties[name] != null).map((name): [string, unknown] => [
+    name,
+    secrets.includes(name) ? wrapSecret(properties[name]) : properties[name],
+  ]);
+  return { id: "size", outputs: Object.fromEntries(outputs) };
+}
+
+/** With no GPU in the program, the members' deletes settle lost rentals, where a failure holds up no stop. */
+async function mustSettle({ journal, views }: Run, urn: string): Promise<boolean> {
+  if (journal.endsProgram !== urn) return false;
+  const view = await views.read();
+  return hasProgram(view) || view.entries.length === 0;
+}
+
+export async function diff(run: Run, { urn, outputs, inputs }: ChangeRequest): Promise<DiffResult> {
+  const changes = differs(outputs, inputs) || ((await mustSettle(run, urn)) && (await hasOtherOrders(run)));
+  return { changes, replaces: [] };
+}
+
+export async function create(run: Run, { urn, inputs }: CreateRequest): Promise<EntryResult> {
+  if (await mustSettle(run, urn)) await settleOtherOrders(run, run.log.at(urn));
+  return entryOf(inputs);
+}
+
+export const update = create;
+export const read = (_: Run, { outputs }: EntryRequest): EntryResult => entryOf(outputs);
+export const remove = (): void => undefined;
