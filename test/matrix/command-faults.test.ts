@@ -249,6 +249,15 @@ test("with --all, a damaged state is named, the rest is shown, and no GPU that i
   expect(simulator.billing()).toMatchObject([{ id: held }]);
 });
 
+test("recover needs no key for a clean stack", async () => {
+  const { project } = await deployed(["chat"]);
+  project.env.PENDRA_API_KEY = "";
+  expect(await cli(project, ["recover"])).toMatchObject({
+    code: 0,
+    stdout: containing("Nothing to recover"),
+  });
+});
+
 test("status looks in the other stacks before it calls a GPU an orphan, and leaves them their problems", async () => {
   const { project, simulator } = await deployed(["chat"]);
   seedStack(project, "prod", ["chat"]);

@@ -62,11 +62,13 @@ async function recoverAll(options: Options): Promise<Recovery[]> {
   return results;
 }
 
-function recoverOne(
+async function recoverOne(
   stack: string | undefined,
   { yes }: Options,
   heldElsewhere?: Set<string>,
 ): Promise<Recovery[]> {
+  // A pipeline calls this on every stack, and a clean one needs no key.
+  if (toRecover(await cliBackend.exportStack(stack)).length === 0) return [];
   const report = terminalReporter();
   return recoverStack(connect(), cliBackend, {
     stack,

@@ -16,13 +16,7 @@ const COLUMNS: Column[] = [
   { title: "An hour", alignRight: true },
   { title: "A month", alignRight: true },
 ];
-const STYLES: Record<string, Style> = {
-  add: "green",
-  replace: "yellow",
-  scale: "yellow",
-  remove: "red",
-  expire: "red",
-};
+const STYLES: Record<string, Style> = { add: "green", remove: "red", expire: "red" };
 /** With names cut to length, this keeps a comment within GitHub's 65,536 characters. */
 const MOST_MARKDOWN_ROWS = 50;
 const MOST_NAMES_IN_A_NOTE = 5;
@@ -30,7 +24,7 @@ const MOST_NAMES_IN_A_NOTE = 5;
 export function asText(estimate: Estimate, maxIncreaseGbp: number | undefined): string {
   const { changes } = estimate;
   const rows = changes.map((change) => [
-    { text: change.action, style: STYLES[change.action] },
+    { text: change.action, style: STYLES[change.action] ?? "yellow" },
     ...cellsOf(estimate, change, String),
   ]);
   const columns = COLUMNS.map((column) => ({ ...column, title: column.title.toUpperCase() }));

@@ -53,7 +53,9 @@ export async function priceScaled(
   const now = sum(billing.map(rangeOf));
   const before = was?.cost ?? now;
   // Equal inputs may hide a secret that has changed, which would replace the members.
-  const mayDiffer = will?.gpu.perHourGbp === null && members.some(({ action }) => action === "replace");
+  const mayDiffer =
+    JSON.stringify(fleet.after ?? {}).includes("[secret]") &&
+    members.some(({ action }) => action === "replace");
   if (isDeepStrictEqual(fleet.before, fleet.after) && !mayDiffer) return { before };
 
   const after = will?.cost ?? sum([now, ...members.map(({ difference }) => difference)]);
@@ -81,19 +83,17 @@ async function priceBounds(
   const { count, ...changed } = isObject(next) ? next : { count: next ?? 0 };
   const { gpu, note } = await priceNewRental(connection, inputsOf(inputs));
   const { gpu: staged } = await priceNewRental(connection, inputsOf({ ...inputs, ...changed }));
+  // The first members are those of `next`. NaN if it is hidden.
   const staging = Number(count);
   const windows = hoursByBounds(parseScale(scale));
-  const average = (bound: "min" | "max", price: "perHourGbp" | "mostPerHourGbp"): number =>
-    total(
-      windows.map(({ hours, [bound]: size }) => {
-        const perHour =
-          Math.min(size, staging || 0) * (staged[price] ?? 0) +
-          Math.max(size - (staging || 0), 0) * (gpu[price] ?? 0);
-        return (perHour * hours) / HOURS_A_MONTH;
-      }),
-    );
+  const priceAt = (size: number, price: "perHourGbp" | "mostPerHourGbp"): number => {
+    const first = Math.min(size, staging || 0);
+    return first * (staged[price] ?? 0) + (size - first) * (gpu[price] ?? 0);
+  };
+  const least = total(windows.map(({ min, hours }) => priceAt(min, "perHourGbp") * hours));
+  const most = total(windows.map(({ max, hours }) => priceAt(max, "mostPerHourGbp") * hours));
   const hasTop = staging >= 0 && gpu.mostPerHourGbp !== null && staged.mostPerHourGbp !== null;
-  const cost = range(average("min", "perHourGbp"), hasTop ? average("max", "mostPerHourGbp") : null);
+  const cost = range(total([least / HOURS_A_MONTH]), hasTop ? total([most / HOURS_A_MONTH]) : null);
   const bounds = `${Math.min(...windows.map(({ min }) => min))}-${windows[0]?.max}`;
   return { cost, gpu, bounds, notes: note ? [note] : [] };
 }

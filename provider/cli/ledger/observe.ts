@@ -1,3 +1,4 @@
+import type { Endpoint } from "../../api/endpoints";
 import * as endpoints from "../../api/endpoints";
 import type { Rental, Spend } from "../../api/schemas/compute";
 import { parseTime } from "../../base/clock";
@@ -6,9 +7,8 @@ import { total } from "../../base/money";
 import { monthToDate } from "../../core/bill";
 import type { Connection } from "../../core/connection";
 import type { RentalEntry } from "../../state/entries";
-import { readIfKnown, readInventory, readWorkerNames } from "../organisation/inventory";
-import { TOTAL_UNREADABLE } from "../organisation/monthly";
-import { type Owner, ownerOf, Owners } from "../stacks/owners";
+import { readIfKnown, readInventory, workerNames } from "../organisation/inventory";
+import { ownerOf, Owners } from "../stacks/owners";
 import { holdersOf, type Stack, whyUnreadable } from "../stacks/read";
 import { mapConcurrently } from "../terminal/concurrently";
 import {
@@ -50,10 +50,7 @@ export async function observe(
   const caveats: Caveat[] = [...failures, ...whyUnreadable(stacks)].map((text) => ({ text }));
   const costs = costsOf(spend, caveats);
   /** Null after a failure, which costs only this rental. */
-  const read = async <T>(
-    rentalId: string,
-    endpoint: endpoints.Endpoint<T>,
-  ): Promise<T | undefined | null> => {
+  const read = async <T>(rentalId: string, endpoint: Endpoint<T>): Promise<T | undefined | null> => {
     const result = await attempt(readIfKnown(connection, endpoint));
     if (!(result instanceof PendraError)) return result;
     caveats.push({ rentalId, text: result.message });
@@ -66,42 +63,22 @@ export async function observe(
       (status !== "stopped" && status !== UNKNOWN_TO_PENDRA) || index === known.rentals.size - 1,
   );
   const ids = new Set([...listedRentals.keys(), ...holders.keys(), ...open.map(({ rentalId }) => rentalId)]);
-  const found = await mapConcurrently(
-    [...ids],
-    async (id) => {
-      const entry = holders.get(id)?.[0];
-      const earlier = known.rentals.get(id);
-      const neverRan = earlier?.status === "stopped" && !earlier.startedAt;
-      const [rental, placement] = await Promise.all([
-        listedRentals.get(id) ?? read(id, endpoints.rental(id)),
-        earlier?.placement ?? (neverRan ? undefined : read(id, endpoints.placement(id))),
-      ]);
-      return {
-        rental: rental ?? recorded(id, entry, rental === null ? "" : UNKNOWN_TO_PENDRA),
-        placement: placement ?? entry?.state.placement,
-        entry,
-        earlier,
-        workerName: entry?.state.workerName ?? earlier?.workerName,
-      };
-    },
-    "Reading audit records",
-  );
-  const names = await readWorkerNames(
-    connection,
-    found.filter(({ workerName }) => !workerName).map(({ rental }) => rental),
-  );
-  const owners = new Owners(
-    stacks,
-    [...known.rentals.values()].flatMap((line) => ownerIn(line) ?? []),
-  );
-
-  const rentals = found.map(({ rental, placement, entry, earlier, workerName: knownName }): RentalLine => {
-    const workerName = knownName ?? names.get(rental.id);
+  const owners = new Owners(stacks, [...known.rentals.values()]);
+  const nameOf = workerNames(connection);
+  const lineOf = async (id: string): Promise<RentalLine> => {
+    const [entry, earlier] = [holders.get(id)?.[0], known.rentals.get(id)];
+    const neverRan = earlier?.status === "stopped" && !earlier.startedAt;
+    const [shown, placement] = await Promise.all([
+      listedRentals.get(id) ?? read(id, endpoints.rental(id)),
+      earlier?.placement ?? (neverRan ? undefined : read(id, endpoints.placement(id))),
+    ]);
+    const rental = shown ?? recorded(id, entry, shown === null ? "" : UNKNOWN_TO_PENDRA);
+    const workerName = entry?.state.workerName ?? earlier?.workerName ?? (await nameOf(rental));
     const byName = entry || earlier?.stack ? undefined : owners.shownBy(workerName);
     const owner = entry
       ? { ...ownerOf(entry.urn), ownerFrom: "state" }
       : byName && { ...byName, ownerFrom: "worker name" };
-    const costGbp = costs.get(rental.id);
+    const [costGbp, stack] = [costs.get(id), owner?.stack ?? earlier?.stack];
     return omitNullish({
       ...common,
       kind: "rental",
@@ -116,13 +93,11 @@ export async function observe(
       startedAt: rental.startedAt,
       stoppedAt: rental.stoppedAt,
       pricePerHourGbp: rental.pricePerHourGbp,
-      placement,
-      charges:
-        costGbp === undefined
-          ? {}
-          : { [month]: omitNullish({ costGbp, stack: owner?.stack ?? earlier?.stack }) },
+      placement: placement ?? entry?.state.placement,
+      charges: costGbp === undefined ? {} : { [month]: omitNullish({ costGbp, stack }) },
     });
-  });
+  };
+  const rentals = await mapConcurrently([...ids], lineOf, "Reading audit records");
   const { keyFingerprint } = connection.client.identity;
   const checkedOn = common.seenAt.slice(0, 10);
   return {
@@ -138,19 +113,14 @@ function monthOf({ periodStart }: Spend, now: number): string {
   return new Date(parseTime(periodStart) + DAY_MS || now).toISOString().slice(0, 7);
 }
 
-function costsOf({ lines, monthToDateGbp }: Spend, caveats: Caveat[]): Map<string, number> {
+function costsOf({ lines }: Spend, caveats: Caveat[]): Map<string, number> {
   const costs = new Map<string, number>();
-  if (monthToDateGbp == null) caveats.push({ text: TOTAL_UNREADABLE });
   for (const { rentalId, costGbp } of lines) {
     const text = `The cost of rental ${rentalId} can't be read, so it is unattributed.`;
     if (costGbp == null) caveats.push({ rentalId, text });
     else costs.set(rentalId, total([costs.get(rentalId), costGbp]));
   }
   return costs;
-}
-
-function ownerIn({ stack, resource }: RentalLine): Owner | undefined {
-  return stack && resource ? { stack, resource } : undefined;
 }
 
 /** What a stack recorded of a rental that Pendra doesn't show. */

@@ -1,4 +1,5 @@
 import { PendraError } from "../../base/errors";
+import { groupBy } from "../../base/group-by";
 import { total } from "../../base/money";
 import { listed } from "../../base/text";
 import type { BillLine, Ledger, RentalLine } from "./format";
@@ -37,9 +38,8 @@ export function statementOf(ledger: Ledger, month: string, scope: "that month" |
     }));
   const unattributedGbp = total([bill.totalGbp, ...rentals.map(({ costGbp }) => -(costGbp ?? 0))]);
 
-  const subtotals = new Map<string | null, number>();
-  for (const { stack = null, costGbp } of [...rentals, { stack: null, costGbp: unattributedGbp }])
-    if (costGbp) subtotals.set(stack, total([subtotals.get(stack), costGbp]));
-  const byStack = [...subtotals].map(([stack, costGbp]) => ({ stack, costGbp }));
+  const charges = [...rentals, { stack: null, costGbp: unattributedGbp }].filter(({ costGbp }) => costGbp);
+  const groups = [...groupBy(charges, ({ stack }) => stack ?? null)];
+  const byStack = groups.map(([stack, own]) => ({ stack, costGbp: total(own.map((line) => line.costGbp)) }));
   return { bill, rentals, unattributedGbp, byStack: byStack.sort((a, b) => b.costGbp - a.costGbp) };
 }

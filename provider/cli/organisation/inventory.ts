@@ -1,6 +1,7 @@
 import * as endpoints from "../../api/endpoints";
 import { hasStatus, UnreadableRows } from "../../api/errors";
 import type { Rental, Spend, SpendLine } from "../../api/schemas/compute";
+import type { Worker } from "../../api/schemas/workers";
 import { attempt, PendraError } from "../../base/errors";
 import type { Connection } from "../../core/connection";
 import { hasStarted } from "../../core/rental/status";
@@ -12,7 +13,7 @@ export interface Inventory {
   /** Stopped ones too, by id. */
   rentals: Map<string, Rental>;
   spend: Spend;
-  /** What couldn't be read of single rentals. */
+  /** What couldn't be read of single rentals, or of the bill. */
   failures: string[];
 }
 
@@ -26,6 +27,8 @@ export async function readInventory(connection: Connection): Promise<Inventory> 
   // The bill names any rental that has begun to cost money, so a row with no id needn't hide the others.
   if (list instanceof PendraError && !(list instanceof UnreadableRows)) throw list;
   const failures = list instanceof UnreadableRows ? [list.message] : [];
+  if (spend.monthToDateGbp == null)
+    failures.push("The bill's total can't be read, so the sum of its lines is given, which may be less.");
   const rows = list instanceof UnreadableRows ? list.rentals : list;
   const rentals = new Map(rows.map((rental) => [rental.id, rental]));
   const unsure = spend.lines.filter(
@@ -56,20 +59,15 @@ function fromBill({ rentalId, status, ...line }: SpendLine): Rental {
   return { ...line, id: rentalId, status: status ?? "unknown" };
 }
 
-/** The names of these rentals' workers, by rental id. A name only adds to an answer, so one that can't be read is left out. */
-export async function readWorkerNames(
-  connection: Connection,
-  rentals: Rental[],
-): Promise<Map<string, string | undefined>> {
-  const started = rentals.filter(hasStarted);
-  const workers = started.length > 0 ? await connection.workers.readWithRetries(Infinity) : [];
-  if (workers instanceof PendraError) {
-    if (!hasStatus(workers, 403)) note(`Workers' names are left out. ${workers.message}`);
-    return new Map();
-  }
-  const nameOf = async (rental: Rental): Promise<[string, string | undefined]> => [
-    rental.id,
-    await workerNameOf(connection, rental, workers),
-  ];
-  return new Map(await mapConcurrently(started, nameOf, "Reading workers' names"));
+/** Returns a way to find a rental's worker's name. That only adds to an answer, so it is left out if it can't be read. */
+export function workerNames(connection: Connection): (rental: Rental) => Promise<string | undefined> {
+  let reading: Promise<Worker[] | PendraError> | undefined;
+  return async (rental) => {
+    if (!hasStarted(rental)) return undefined;
+    const isFirst = !reading;
+    const workers = await (reading ??= connection.workers.readWithRetries(Infinity));
+    if (!(workers instanceof PendraError)) return workerNameOf(connection, rental, workers);
+    if (isFirst && !hasStatus(workers, 403)) note(`Workers' names are left out. ${workers.message}`);
+    return undefined;
+  };
 }

@@ -9,9 +9,6 @@ export const HOURS_A_MONTH = 730;
 const toPence = (amount: number): number => total([Number(amount.toFixed(2))]);
 export const aMonth = (perHourGbp: number): number => toPence(perHourGbp * HOURS_A_MONTH);
 
-export const TOTAL_UNREADABLE =
-  "The bill's total can't be read, so the sum of its lines is given, which may be less.";
-
 /** The organisation's bill for this calendar month. */
 export interface Budget {
   monthToDateGbp: number;

@@ -2,7 +2,8 @@ import type { Rental } from "../../api/schemas/compute";
 import type { Connection } from "../../core/connection";
 import { needsStopping } from "../../core/rental/status";
 import type { RentalEntry } from "../../state/entries";
-import { type Inventory, readInventory, readWorkerNames } from "../organisation/inventory";
+import { type Inventory, readInventory, workerNames } from "../organisation/inventory";
+import { mapConcurrently } from "../terminal/concurrently";
 import { type Owner, ownerOf, Owners } from "./owners";
 import { holdersOf, type Stack, whyUnreadable } from "./read";
 import { findUnrecorded } from "./unrecorded";
@@ -31,17 +32,14 @@ export async function survey(connection: Connection, readStacks: () => Promise<S
   const stacks = await readStacks();
   const held = holdersOf(stacks);
   const billing = [...inventory.rentals.values()].filter(needsStopping);
-  const unnamed = billing.filter(({ id }) => !held.get(id)?.[0]?.state.workerName);
-  const [unrecorded, names] = await Promise.all([
-    findUnrecorded(connection, stacks),
-    readWorkerNames(connection, unnamed),
-  ]);
+  const unrecorded = await findUnrecorded(connection, stacks);
+  const nameOf = workerNames(connection);
   const owners = new Owners(stacks);
   const unheld = whyUnreadable(stacks).length > 0 ? "unknown" : "orphan";
 
-  const live = billing.map((rental): LiveRental => {
+  const live = await mapConcurrently(billing, async (rental): Promise<LiveRental> => {
     const holders = held.get(rental.id) ?? [];
-    const workerName = holders[0]?.state.workerName ?? names.get(rental.id);
+    const workerName = holders[0]?.state.workerName ?? (await nameOf(rental));
     const known = { rental, holders, workerName };
     if (holders[0]) return { ...known, owner: ownerOf(holders[0].urn), ownership: ownershipOf(holders) };
     const order = unrecorded.get(rental.id);

@@ -22,7 +22,7 @@ export class Owners {
   private readonly resources = new Set<string>();
 
   /** `earlier` are owners that a ledger remembers. */
-  constructor(stacks: Stack[], earlier: Owner[] = []) {
+  constructor(stacks: Stack[], earlier: { stack?: string | null; resource?: string | null }[] = []) {
     for (const stack of stacks) {
       if (stack.name) this.addStack(stack.name);
       const orders = [
@@ -34,9 +34,9 @@ export class Owners {
         if (claim) this.byClaim.set(claim, ownerOf(urn));
       }
     }
-    for (const owner of earlier) {
-      this.addStack(owner.stack);
-      this.resources.add(resourceKey(owner));
+    for (const { stack, resource } of earlier) {
+      if (stack) this.addStack(stack);
+      if (stack && resource) this.resources.add(resourceKey({ stack, resource }));
     }
   }
 

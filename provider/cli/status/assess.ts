@@ -10,7 +10,7 @@ import { conditionOf, workerIn } from "../../core/serving/condition";
 import { assessHealth } from "../../core/serving/health";
 import { expiryHolders, expiryTime } from "../../rules/expiry";
 import { rentalEntries } from "../../state/entries";
-import { isoTime, projectBill, TOTAL_UNREADABLE } from "../organisation/monthly";
+import { isoTime, projectBill } from "../organisation/monthly";
 import { fleetUrnOf } from "../stacks/fleets";
 import type { LiveRental, Survey } from "../stacks/live";
 import { whyUnreadable } from "../stacks/read";
@@ -103,13 +103,14 @@ export async function assess(connection: Connection, survey: Survey): Promise<St
   const gpus = assessed.map(({ status }) => status);
   const prices = rentals.map((rental) => rental.pricePerHourGbp);
   const budget = projectBill(spend, prices, now);
-  const missingPermissions = Object.entries({ "workers:read": workers, "usage:read": usage }).flatMap(
-    ([permission, read]) => (hasStatus(read, 403) ? permission : []),
-  );
+  const reads = { workers, usage };
+  const isRefused = (source: string): boolean => hasStatus(reads[source as keyof typeof reads], 403);
+  const missingPermissions = SOURCES.filter(isRefused).map((source) => `${source}:read`);
+  const lacking = missingPermissions.map((name) => `This key lacks ${name}, so it shows less.`);
   const failureOf = (read: unknown): string[] =>
     read instanceof PendraError && !hasStatus(read, 403) ? [read.message] : [];
   const failures = {
-    rentals: [...survey.failures, ...(spend.monthToDateGbp == null ? [TOTAL_UNREADABLE] : [])],
+    rentals: survey.failures,
     stacks: whyUnreadable(stacks),
     workers: failureOf(workers),
     usage: failureOf(usage),
@@ -126,13 +127,8 @@ export async function assess(connection: Connection, survey: Survey): Promise<St
       ...assessed.flatMap(({ problems }) => problems),
       ...idleEntries,
     ],
-    warnings: [
-      ...tierWarnings(gpus),
-      ...missingPermissions.map((name) => `This key lacks ${name}, so it shows less.`),
-    ],
-    unread: SOURCES.filter(
-      (source) => failures[source].length > 0 || missingPermissions.includes(`${source}:read`),
-    ),
+    warnings: [...tierWarnings(gpus), ...lacking],
+    unread: SOURCES.filter((source) => failures[source].length > 0 || isRefused(source)),
     pricePerHourGbp: total(prices),
     ...budget,
     missingPermissions,

@@ -12,22 +12,16 @@ export async function mapConcurrently<T, Result>(
   atOnce: number = REQUESTS_AT_ONCE,
 ): Promise<Result[]> {
   const limit = pLimit(atOnce);
-  const countOne = showProgress(activity, items.length);
+  let [done, shownAt] = [0, performance.now()];
+  const countOne = (): void => {
+    done++;
+    if (performance.now() - shownAt < EVERY_MS) return;
+    shownAt = performance.now();
+    note(`${activity}: ${done} of ${items.length}`);
+  };
   try {
     return await Promise.all(items.map((item) => limit(work, item).finally(countOne)));
   } finally {
     limit.clearQueue();
   }
-}
-
-/** Returns what to call as each of `count` jobs ends. Work that is over within two seconds says nothing. */
-function showProgress(activity: string, count: number): () => void {
-  let done = 0;
-  let shownAt = performance.now();
-  return () => {
-    done++;
-    if (performance.now() - shownAt < EVERY_MS) return;
-    shownAt = performance.now();
-    note(`${activity}: ${done} of ${count}`);
-  };
 }
