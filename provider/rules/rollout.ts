@@ -1,6 +1,7 @@
-import { parseUrn } from "../component/names";
+import { isSameEntry, parseUrn } from "../component/names";
 import { type Condition, isDown } from "../core/serving/condition";
 import { isLeftToEngine, type RentalEntry } from "../state/entries";
+import type { OpenOrder } from "../state/snapshot";
 import { otherHolder } from "./holders";
 import { type DeclaredGpu, entryOf, fleetOf, type View } from "./view";
 
@@ -81,6 +82,17 @@ export function nextStep(
   if (others.some(isUnderWay)) return { action: "wait" };
   if (isOwnDown) return { action: "stop", entry: old };
   return { action: "halt", why: "No replacement that is under way can make room under maxSurge." };
+}
+
+/**
+ * The orders whose rentals would be a second GPU of another member, and so take the room that this member's
+ * replacement needs. Any other lost rental is left for its own resource to take back.
+ */
+export function ordersInTheWay(view: View, { urn, fleet }: DeclaredGpu): OpenOrder[] {
+  const members = fleet?.maxSurge ? membersOf(view, fleet.urn) : [];
+  if (!members.some(({ gpu, earlier }) => gpu?.urn === urn && earlier.length > 0)) return [];
+  const others = members.flatMap(({ gpu, earlier }) => (gpu?.urn === urn ? [] : earlier));
+  return view.orders.filter((order) => others.some((entry) => isSameEntry(entry.urn, order.urn)));
 }
 
 function whyHalted({ urn, phase, haltedBy }: DeclaredGpu): string | undefined {

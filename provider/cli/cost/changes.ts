@@ -121,6 +121,8 @@ export async function findChanges(
     if (inputs.values?.adoptId) {
       if (action === "add") change.action = "adopt";
       change.notes.push("The GPU that it adopts is billing already.");
+    } else if (takenBy(step)) {
+      change.notes.push("It keeps a GPU that is serving and would otherwise be stopped, and rents nothing.");
     } else if (
       lostRental &&
       inputs.values &&
@@ -129,8 +131,6 @@ export async function findChanges(
     ) {
       lost.delete(lostRental.id);
       change.notes.push("It takes back a GPU that an earlier run lost, which is billing already.");
-    } else if (takenBy(step)) {
-      change.notes.push("It keeps a GPU that is serving and would otherwise be stopped, and rents nothing.");
     } else {
       const { gpu, note } = await priceNewRental(connection, inputs);
       change.starts = gpu;

@@ -97,7 +97,7 @@ export async function create(run: Run, { urn, inputs: checked }: CreateRequest):
 async function obtain(run: Run, wanted: Wanted): Promise<Obtained> {
   const { urn, inputs, claim } = wanted;
   const report = run.log.at(urn);
-  const { declaration, order } = run.journal.pageOf(urn) ?? {};
+  const { gpu, declaration, order } = run.journal.pageOf(urn) ?? {};
   // An `onError` hook makes the engine call again with the same claim, which must never rent a second GPU.
   if (order?.claim === claim) return { rental: await lookAgain(run, order), claim, source: "rented" };
 
@@ -122,7 +122,7 @@ async function obtain(run: Run, wanted: Wanted): Promise<Obtained> {
     };
   }
 
-  if (declaration?.fleet?.maxSurge) await settleBeforeRolling(run, urn);
+  if (gpu) await settleBeforeRolling(run, gpu);
   await run.rollouts.awaitRoom(urn, inputs);
   return { rental: await rentInTurn(run, wanted), claim, source: "rented" };
 }

@@ -9,6 +9,7 @@ import { billingOf, RentalError } from "../../core/rental/failures";
 import { describeDoubt, type KnownRentals } from "../../core/renting/tracing";
 import { knownRentals } from "../../rules/holders";
 import { describeLeftBehind, type Fate } from "../../rules/orders";
+import { ordersInTheWay } from "../../rules/rollout";
 import { type DeclaredGpu, hasProgram, type View } from "../../rules/view";
 import type { Inputs } from "../../state/inputs";
 import type { OpenOrder } from "../../state/snapshot";
@@ -31,27 +32,26 @@ const OTHER_PROVIDER_STARTS_MS = 15 * SECOND;
 export async function settleOwnOrders(run: Needs, urn: string, inputs: Inputs): Promise<Lost | undefined> {
   const report = run.log.at(urn);
   // The engine shows an unanswered request's entry under its new name, and even with the state unreadable.
-  const shown = run.journal.pageOf(urn)?.order;
+  const { order: shown, gpu } = run.journal.pageOf(urn) ?? {};
   const stored = (await run.views.read()).orders.filter(
     (order) => isSameEntry(order.urn, urn) && order.claim !== shown?.claim,
   );
 
   let taken: Lost | undefined;
   for (const lost of await findLost(run, shown ? [shown, ...stored] : stored, report, !inputs.adoptId)) {
-    if (!taken && (await isWanted(run.connection, lost.rental, inputs))) taken = lost;
+    // A spare comes first, since the preview has said that it is kept.
+    if (!taken && !gpu?.spareId && (await isWanted(run.connection, lost.rental, inputs))) taken = lost;
     else await stopLost(run, lost, report);
   }
   if (taken) report.info(`Rental ${taken.rental.id} was ordered by an earlier run, and has been taken back.`);
   return taken;
 }
 
-/** Stops every other resource's lost rental, so that none takes a rollout over its bound unseen. */
-export async function settleBeforeRolling(run: Needs, urn: string): Promise<void> {
-  const { orders } = await run.views.read();
-  const others = orders.filter(
-    (order) => !isSameEntry(order.urn, urn) && !mayBeAnotherProviders(run.connection, order),
-  );
-  await stopOrders(run, others, run.log.at(urn), false);
+/** Stops the lost rentals that would take a rollout over its bound unseen. */
+export async function settleBeforeRolling(run: Needs, gpu: DeclaredGpu): Promise<void> {
+  const orders = ordersInTheWay(await run.views.read(), gpu);
+  const ours = orders.filter((order) => !mayBeAnotherProviders(run.connection, order));
+  await stopOrders(run, ours, run.log.at(gpu.urn), false);
 }
 
 /** Stops what earlier runs ordered for resources that this run isn't going to create. */

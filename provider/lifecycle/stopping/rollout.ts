@@ -1,7 +1,8 @@
 import { look } from "../../actions/observe";
 import { abortable } from "../../base/abort";
 import { SECOND } from "../../base/clock";
-import { messageOf, PendraError } from "../../base/errors";
+import { attempt, messageOf, PendraError } from "../../base/errors";
+import { locate } from "../../core/rental/locate";
 import { type Conditions, membersOf, nextStep, surgeOf } from "../../rules/rollout";
 import { hasInputs } from "../../rules/spares";
 import type { Deletion } from "../../rules/stop";
@@ -84,15 +85,20 @@ export class Rollouts {
   }
 
   /** Looks at the GPUs of this member, and of those that have two. */
-  private observe(view: View, fleetUrn: string, urn: string): Promise<Conditions> {
+  private async observe(view: View, fleetUrn: string, urn: string): Promise<Conditions> {
+    const { connection } = this.run;
     const members = membersOf(view, fleetUrn);
     const inQuestion = members
       .filter(({ gpu, count }) => gpu?.urn === urn || count > 1)
       .flatMap(({ earlier }) => earlier);
-    return look(
-      this.run.connection,
+    const conditions = await look(
+      connection,
       inQuestion.map(({ id }) => ({ id, trustedInList: true })),
     );
+    // One look can't tell a rental that Pendra has forgotten from a passing 404, and it would hold its place for good.
+    for (const { id, state } of inQuestion.filter(({ id }) => conditions.get(id) === "unknown"))
+      if (!(await attempt(locate(connection, { ...state, id })))) conditions.set(id, "ended");
+    return conditions;
   }
 
   /** Gives the reason if the GPU still counts against the fleet's bound. */
