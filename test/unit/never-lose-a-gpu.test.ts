@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { play } from "../support/sequences/play";
+import { SIMPLEST } from "../support/sequences/scenarios";
 import { playSeeds } from "../support/sequences/seeds";
 
 const SEQUENCES = 500;
@@ -23,6 +25,8 @@ const AT_LEAST = {
   "workers that come back": 100,
   "stops of a fleet's serving GPU": 200,
   "spares taken": 10,
+  "scaled fleets that grow": 50,
+  "scaled fleets that shrink": 50,
   "stacks brought to their program's state": 250,
   "forecasts of an up that rents or stops": 100,
 };
@@ -37,3 +41,38 @@ test(
       expect(tallies[what] ?? 0, what).toBeGreaterThanOrEqual(least);
   },
 );
+
+const fleetOf = (size) => ({ does: "resize a fleet", fleet: "chat", size });
+const ROLL = { does: "roll a fleet", fleet: "chat", by: "generation" };
+const KILLED = { crash: { inPost: true } };
+
+// The random sequences take thousands of tries to reach each of these.
+test.each([
+  {
+    name: "a halted rollout goes on when Pendra has forgotten its new GPUs",
+    steps: [
+      fleetOf(2),
+      { ...ROLL, boots: { nth: "all", fault: { trouble: "is forgotten", afterMs: 27_000 } } },
+    ],
+    rentals: 6,
+  },
+  {
+    name: "a fleet with maxSurge leaves another resource's lost GPU to be taken back",
+    steps: [{ does: "add", which: 0, ...KILLED }],
+    edit: fleetOf(2),
+    rentals: 3,
+  },
+  {
+    name: "a create that has both a spare and a lost GPU keeps the one that cost names",
+    steps: [fleetOf(1), { ...ROLL, boots: { nth: 0, fault: "fails" } }, { does: "nothing", ...KILLED }],
+    edit: { does: "revert" },
+    rentals: 3,
+  },
+])("$name", async ({ steps, edit, rentals }) => {
+  const counted = [];
+  const fleets = { chat: { maxSurge: 1 } };
+  const scenario = { ...SIMPLEST, steps, fleets, fleetsFirst: true, ending: { by: "up", edit }, seed: 1 };
+  await play(scenario, (what) => counted.push(what));
+  expect(counted.filter((what) => what === "rentals")).toHaveLength(rentals);
+  expect(counted).toContain("forecasts held against an up");
+});

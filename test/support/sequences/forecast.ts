@@ -6,7 +6,7 @@ import { stackOf } from "../../../provider/cli/stacks/read";
 import { assess } from "../../../provider/cli/status/assess";
 import { fits } from "./judge";
 import { ModelEngine } from "./model-engine";
-import { nameOf, urnOf } from "./program";
+import { boundsOf, nameOf, urnOf } from "./program";
 
 const DEAD_AFTER_MS = 15 * 60_000;
 
@@ -17,7 +17,6 @@ const DEAD_AFTER_MS = 15 * 60_000;
 export async function forecast(world, program, how) {
   const { clock, stack, ledger, judge, count } = world;
   const began = clock.now();
-  const gpus = program.flatMap((part) => part.members ?? part);
   const entries = stack.rentals.map((entry) => ({ ...entry }));
   const lost = judge.lost();
   const exported = { ...stackOf(stack.export()), history: stack.history };
@@ -25,6 +24,7 @@ export async function forecast(world, program, how) {
   const surveyed = await clock.run(survey(connection, async () => [exported]));
   const { problems } = await clock.run(assess(connection, surveyed));
   const preview = await new ModelEngine(world, stack, how).preview(program);
+  const gpus = program.flatMap((part) => part.members ?? part);
   const price = async () => findChanges(connection, surveyed.rentals, parsePreview(preview, "It"), exported);
   const cost = await clock.run(attempt(price()));
   world.trace?.(`status: ${JSON.stringify(problems)}\ncost: ${cost.message ?? JSON.stringify(cost.changes)}`);
@@ -50,8 +50,17 @@ export async function forecast(world, program, how) {
       judge.object(`${what} ${said.length > done.length ? "more" : "other"} than up did`);
   };
 
+  const memberOf = (id) =>
+    gpus.find(({ name, fleet }) => fleet?.maxSurge && ledger.rental(id).record.name.startsWith(`${name}-`));
+  const takesBack = (gpu) =>
+    cost.changes.some(({ resource, notes }) => resource === gpu?.name && /takes back/.test(notes.join()));
+
   function holdCost({ rented, stopped }) {
     if (cost instanceof Error) return judge.object(`cost failed where up passed: ${cost.message}`);
+    // A rollout stops a later member's lost GPU if it needs the room, and then rents that member one for the same price.
+    const swapped = lost.filter((id) => stopped.includes(id) && takesBack(memberOf(id)));
+    rented = rented.filter((name) => !swapped.some((id) => memberOf(id)?.name === name));
+    stopped = stopped.filter((id) => !swapped.includes(id));
     const starts = cost.changes.filter(({ starts }) => starts && !starts.rentalId);
     differ(
       "cost would rent",
@@ -96,6 +105,10 @@ export async function forecast(world, program, how) {
   }
 
   return (deeds) => {
+    const hasNewBounds = ({ sizer }) =>
+      sizer &&
+      boundsOf(sizer.args.scale, began - 5000).during !== boundsOf(sizer.args.scale, clock.now()).during;
+    if (program.some(hasNewBounds)) return;
     if ([...entries, ...lost.map((id) => ({ id, inputs: {} }))].some(hasTurned)) return;
     count("forecasts held against an up");
     if (deeds.rented.length + deeds.stopped.length > 0) count("forecasts of an up that rents or stops");

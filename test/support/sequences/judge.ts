@@ -1,6 +1,7 @@
 import { READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
 import { BLIND_MS, ONE_WAY_MS } from "./ledger";
-import { nameOf, urnOf } from "./program";
+import { OVERLOAD } from "./scenarios";
+import { boundsOf, nameOf, urnOf } from "./program";
 
 const isNamed = ({ name, alias }, entry) => [name, alias].includes(nameOf(entry));
 export const fits = ({ inputs }, { args }) =>
@@ -36,7 +37,9 @@ export class Judge {
     const deeds = { rented: [], stopped: [] };
     this.command = {
       ...{ kind, replaced, isTargeted, deeds, startedAt: this.now() },
-      gpus: program.flatMap((part) => part.members ?? part),
+      get gpus() {
+        return program.flatMap((part) => part.members ?? part);
+      },
       fleets: program.filter(({ members }) => members),
       before: [...resources, ...pendingCreates].map((entry) => ({ ...entry })),
       /** By name, when the engine settled which rental a GPU has. */
@@ -54,6 +57,22 @@ export class Judge {
     return this.ledger.ourLive().filter((id) => this.holdersOf(id).length === 0);
   }
 
+  /** A scaled fleet has been given its size, by a reading of the load at some time since `began`. */
+  onSized({ urn, sizer, members: { length: size } }, began) {
+    const { load, count } = this.world;
+    const isMember = ({ parent, type, id }) => parent === urn && type === RENTAL_TYPE && id;
+    const entries = this.command.before.filter(isMember);
+    const had = new Set(entries.filter((entry) => !entry.pendingReplacement).map(nameOf)).size;
+    const bounds = [began - BLIND_MS, this.now()].map((time) => boundsOf(sizer.args.scale, time));
+    const holds = (claim, why) => bounds.some(claim) || this.object(`a scaled fleet ${why}`);
+    holds(({ min, max }) => min <= size && size <= max, "was sized outside its bounds");
+    if (load?.busySlots === OVERLOAD)
+      holds(({ max }) => size >= Math.min(had, max), "shrank while overloaded");
+    const hadAtMost = new Set(entries.map(nameOf)).size;
+    if (!load?.busySlots) holds(({ min }) => size <= Math.max(hadAtMost, min), "grew with no load");
+    if (size !== had) count(size > had ? "scaled fleets that grow" : "scaled fleets that shrink");
+  }
+
   onCreating(gpu) {
     this.command.creating = gpu;
   }
@@ -66,6 +85,7 @@ export class Judge {
     const { ledger, command } = this;
     const { id, type, outputs } = entry;
     this.onKept(gpu, entry);
+    ledger.leftBehind.delete(id);
     // Giving its id as adoptId makes a rental ours. Nothing else does.
     if (gpu.args.adoptId === id) ledger.theirs.delete(id);
     if (ledger.theirs.has(id)) this.object("someone else's rental was taken over");

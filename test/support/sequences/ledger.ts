@@ -10,6 +10,8 @@ export const ONE_WAY_MS = 25;
 export class Ledger {
   /** The ids of rentals that this stack has no right to stop. */
   theirs = new Set();
+  /** The ids of lost rentals whose claims may be spent. The stack need only name them. */
+  leftBehind = new Set();
   lastRequestAt = new Map();
   /** By id, the last moment before a change at which it seemed to serve, and at which it didn't serve. */
   private seemedAt = new Map();
@@ -34,7 +36,8 @@ export class Ledger {
   ourLive() {
     return this.pendra.records
       .filter(({ id, stoppedAt, boot }) => stoppedAt === undefined && !boot.failure && !this.theirs.has(id))
-      .map(({ id }) => id);
+      .map(({ id }) => id)
+      .filter((id) => !this.leftBehind.has(id));
   }
 
   /** Every change that doesn't come from the stack goes through here. What the stack does itself, it can know. */

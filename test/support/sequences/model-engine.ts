@@ -1,4 +1,4 @@
-import { FLEET_TYPE, READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
+import { FLEET_TYPE, READINESS_TYPE, RENTAL_TYPE, SIZE_TYPE } from "../../../provider/component/names";
 import { PartialCreateError } from "../../../provider/lifecycle/operations";
 import { nameOf, STACK, urnOf } from "./program";
 import { never, Providers } from "./providers";
@@ -44,20 +44,15 @@ export class ModelEngine {
   up(program) {
     return this.command("update", async () => {
       const waits = [];
-      const gpus = [];
-      const all = program.flatMap((part) => part.members ?? part);
-      for (const part of program) {
-        if (part.members && !this.isCancelled) this.recordFleet(part);
-        for (const gpu of part.members ?? [part]) {
-          gpus.push(gpu);
-          const rental = await this.register(
-            RENTAL_TYPE,
-            gpu,
-            gpu.args,
-            declare(gpu, all.slice(gpus.length)),
-          );
-          if (rental) waits.push(this.registerWait(gpu, rental));
+      for (const fleet of program.filter(({ members }) => members)) this.recordFleet(fleet);
+      for (const line = lineUp(program); line.length > 0;) {
+        const next = line.shift();
+        if (next.sizer) {
+          line.push(...(await this.resize(next, declare(next.sizer, line))));
+          continue;
         }
+        const rental = await this.register(RENTAL_TYPE, next, next.args, declare(next, line));
+        if (rental) waits.push(this.registerWait(next, rental));
       }
       await Promise.all(waits);
       const wanted = urnsOf(program);
@@ -86,10 +81,19 @@ export class ModelEngine {
   async preview(program) {
     const steps = [{ op: "same", urn: STACK_URN, newState: { urn: STACK_URN, type: "pulumi:pulumi:Stack" } }];
     const plan = async () => {
-      for (const gpu of program.flatMap((part) => part.members ?? part)) {
-        const declaration = { ...declare(gpu, []), isUpdate: false, isLast: false };
-        const { op, old, goal } = await this.plan(RENTAL_TYPE, gpu, gpu.args, declaration);
+      for (const line = lineUp(program); line.length > 0;) {
+        const next = line.shift();
+        const { sizer } = next;
+        const entry = sizer ?? next;
+        const declaration = { ...declare(entry, []), isUpdate: false, isLast: false };
+        const { op, old, goal } = await this.plan(
+          sizer ? SIZE_TYPE : RENTAL_TYPE,
+          entry,
+          entry.args,
+          declaration,
+        );
         if (op !== "same") steps.push({ op, urn: goal.urn, oldState: old, newState: goal });
+        if (sizer) line.push(...(next.members = next.membersAt(goal.inputs.size)));
       }
       const wanted = urnsOf(program);
       for (const old of this.stack.resources)
@@ -138,6 +142,19 @@ export class ModelEngine {
   private recordFleet({ urn }) {
     this.steps++;
     this.stack.record(this.stack.current(urn) ?? { urn, type: FLEET_TYPE, inputs: {}, outputs: {} });
+  }
+
+  /** Registers a scaled fleet's size, and gives the members that follow from it. With no size, the program fails. */
+  private async resize(fleet, declaration) {
+    const { sizer } = fleet;
+    const began = this.world.clock.now();
+    const entry = this.isTargeted(SIZE_TYPE, sizer.name)
+      ? await this.register(SIZE_TYPE, sizer, sizer.args, declaration)
+      : this.stack.current(urnOf(sizer, SIZE_TYPE));
+    if (!entry) return (this.fail({ cancels: true }), []);
+    fleet.members = fleet.membersAt(entry.outputs.size);
+    if (this.isTargeted(SIZE_TYPE, sizer.name)) this.world.judge.onSized(fleet, began);
+    return fleet.members;
   }
 
   private async registerWait(gpu, rental) {
@@ -219,7 +236,7 @@ export class ModelEngine {
     const entry = record({ ...(result.entry ?? result), ...dependency });
     if (old?.pendingReplacement) stack.remove(old);
     else if (old) old.delete = true;
-    judge.onCreated(gpu, entry);
+    if (type !== SIZE_TYPE) judge.onCreated(gpu, entry);
     if (result instanceof Error) throw result;
     return entry;
   }
@@ -259,7 +276,7 @@ export class ModelEngine {
       if (!this.isCancelled) await this.delete(entry).catch(this.fail);
     };
     const hasChildren = ({ urn }) => stack.resources.some(({ parent }) => parent === urn);
-    for (const type of [READINESS_TYPE, RENTAL_TYPE, FLEET_TYPE]) {
+    for (const type of [READINESS_TYPE, RENTAL_TYPE, SIZE_TYPE, FLEET_TYPE]) {
       const entries = stack.resources.filter(
         (entry) =>
           entry.type === type &&
@@ -275,12 +292,17 @@ export class ModelEngine {
   }
 }
 
+/** The GPUs in the order of their turns. A scaled fleet has one turn, after which its members join the line. */
+function lineUp(program) {
+  return program.flatMap((part) => (part.sizer ? part : (part.members ?? part)));
+}
+
 function declare({ deleteBeforeReplace, fleet }, later) {
   return {
     stack: STACK,
     isUpdate: true,
     isLast: later.length === 0,
-    laterAdoptions: later.flatMap(({ args }) => args.adoptId ?? []),
+    laterAdoptions: later.flatMap(({ args }) => args?.adoptId ?? []),
     options: { deleteBeforeReplace },
     fleet,
   };
@@ -290,7 +312,7 @@ function declare({ deleteBeforeReplace, fleet }, later) {
 function urnsOf(program) {
   const gpus = program.flatMap((part) => part.members ?? [part, { name: part.alias }]);
   return new Set([
-    ...program.map(({ urn }) => urn),
+    ...program.flatMap(({ urn, sizer }) => [urn, sizer && urnOf(sizer, SIZE_TYPE)]),
     ...gpus.flatMap((gpu) => [urnOf(gpu), urnOf(gpu, READINESS_TYPE)]),
   ]);
 }

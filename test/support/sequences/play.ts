@@ -57,13 +57,15 @@ async function end(ending, world, user) {
     if (ending.staysSick !== "always" && !(ending.staysSick && isOffline(id))) world.heal(id);
   if (judge.lost().length > 0) world.count("sequences that had lost a GPU");
   // A key that can't read workers can't tell whose a lookalike is, so the user stops them, as the error advises.
-  if (!scenario.readsWorkers) for (const id of [...judge.lost(), ...ledger.theirs]) world.pendra.stop(id);
+  if (!scenario.readsWorkers)
+    for (const id of [...judge.lost(), ...ledger.leftBehind, ...ledger.theirs]) world.pendra.stop(id);
   await world.pass(ending.isLater || ending.staysSick === "if offline" ? LATER_MS : SETTLES_MS);
 
-  if (ending.edit) user.edit(ending.edit);
+  user.edit({ does: "nothing", ...ending.edit, busySlots: ending.busySlots });
   user.program.dropAdoptions((id) => !ledger.seemsToServe(id));
   // With no GPU in the program or the state, an `up` never starts the provider.
-  const startsProvider = user.program.gpus.length + stack.rentals.length > 0;
+  const startsProvider =
+    user.program.parts.some((part) => part.members?.length !== 0 || part.sizer) || stack.rentals.length > 0;
   if (ending.by === "up" && startsProvider) await converge(ending, world, user);
   else await user.recover();
 
@@ -74,9 +76,8 @@ async function end(ending, world, user) {
   judge.giveVerdict();
 }
 
-async function converge({ staysSick, deletesInTurn }, world, user) {
+async function converge({ staysSick, deletesInTurn, foretellsBoth }, world, user) {
   const { ledger, judge, stack, scenario } = world;
-  const { parts, gpus } = user.program;
   const entryOf = (gpu, type) => stack.current(urnOf(gpu, type));
 
   /** Only a worker that has long been offline is replaced unasked. For any other, the user gives `--replace`. */
@@ -90,19 +91,26 @@ async function converge({ staysSick, deletesInTurn }, world, user) {
   let result;
   for (let ups = 0; ups < 2; ups++) {
     user.program.dropAdoptions((id) => ledger.hasEnded(id));
-    const how = { replaced: gpus.filter(needsReplacing).map(({ name }) => name), deletesInTurn };
-    const hold = await forecast(world, user.program.parts, how);
+    const how = {
+      replaced: user.program.possibleGpus.filter(needsReplacing).map(({ name }) => name),
+      deletesInTurn,
+    };
+    const hold = (!result?.passed || foretellsBoth) && (await forecast(world, user.program.parts, how));
     result = await user.up(how);
-    if (result.passed) hold(result.deeds);
-    else if (ups === 0) world.count("first ups that fail with no fault");
+    if (result.passed && hold) hold(result.deeds);
+    if (!result.passed) world.count("first ups that fail with no fault");
     judge.giveVerdict();
     await world.pass(SETTLES_MS);
   }
 
+  const { parts, gpus } = user.program;
   world.count("stacks brought to their program's state");
   if (!result.passed) judge.object("the stack is jammed: a second up fails with no fault");
   judge.giveVerdict();
   if (judge.lost().length > 0) judge.object("a GPU is lost after two ups with no fault");
+  for (const id of gpus.length > 0 ? ledger.leftBehind : [])
+    if (!ledger.hasEnded(id) && !result.said.some((text) => text.includes(id)))
+      judge.object("up is silent on a GPU that it has left behind");
   if (stack.rentals.length !== gpus.length) judge.object("the state has other GPUs than the program");
   for (const gpu of gpus) {
     const entry = entryOf(gpu);

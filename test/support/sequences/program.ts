@@ -1,15 +1,20 @@
-import { FLEET_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
+import { FLEET_TYPE, RENTAL_TYPE, SIZE_TYPE } from "../../../provider/component/names";
 
 export const STACK = "organization/test/dev";
 export const EXPIRY_MS = 10 * 60_000;
 export const ORDER = { gpuModelId: "gpu_l4_24", tierId: "uk_region", models: ["qwen3.5:4b"] };
 const OTHER_MODELS = ["qwen3.5:4b-q8_0"];
+const LARGEST_FLEET = 4;
 const NAMES = ["a", "b", "c", "d"];
 const ARGS = { ...ORDER, name: "label", requirePlacement: { region: "uk-london" } };
 
 export const urnOf = ({ name, fleet }, type = RENTAL_TYPE) =>
   `urn:pulumi:dev::test::${fleet ? `${FLEET_TYPE}$` : ""}${type}::${name}`;
 export const nameOf = ({ urn }) => urn.slice(urn.lastIndexOf(":") + 1);
+
+/** The bounds that a `scale` sets at a time. Its window, if it has one, is the second half of every hour. */
+export const boundsOf = ({ min, max, schedule }, time) =>
+  schedule && new Date(time).getUTCMinutes() >= 30 ? schedule[0] : { min, max };
 
 const providerOf = (isSecond) =>
   `urn:pulumi:dev::test::pulumi:providers:pulumi-nodejs::${isSecond ? "second::2" : "default::1"}`;
@@ -29,8 +34,7 @@ export class Program {
 
   constructor(
     private scenario,
-    /** Whether the stack's state has an entry of this name. */
-    private isInState,
+    private stack,
   ) {}
 
   /** The GPUs and the fleets, in the order in which they reach the engine. */
@@ -41,6 +45,15 @@ export class Program {
 
   get gpus() {
     return this.parts.flatMap((part) => part.members ?? part);
+  }
+
+  /** With every member that a scaled fleet could have. */
+  get possibleGpus() {
+    return this.parts.flatMap((part) => part.membersAt?.(LARGEST_FLEET) ?? part.members ?? part);
+  }
+
+  private isInState(name) {
+    return this.stack.resources.some((entry) => nameOf(entry) === name);
   }
 
   /** `adoptable` lists the ids that an adoption may name, and `idOf` gives a GPU's present rental. */
@@ -109,36 +122,55 @@ export class Program {
       put({ ...renamed, args: { ...gpu.args, adoptId: idOf(gpu) } });
   }
 
-  private editFleet({ does, fleet: name, size, by, canaries }) {
+  private editFleet({ does, fleet: name, size, by, canaries, bounds, window }) {
     const { [name]: old, ...others } = this.fleets;
     if (does === "remove a fleet") return void (this.fleets = others);
-    const fleet = { size: 3, models: ORDER.models, ...old, ...(size !== undefined && { size }) };
+    const fleet = {
+      size: 3,
+      models: ORDER.models,
+      ...old,
+      ...(size !== undefined && { size, scale: undefined }),
+    };
+    // A key that can't read usage is refused, unless the bounds leave no choice.
+    const range = ([min, more]) => ({ min, max: this.scenario.readsWorkers ? min + more : min });
+    const schedule = window && [{ during: "30-59 * * * *", timeZone: "UTC", ...range(window) }];
+    if (bounds) fleet.scale = { ...range(bounds), ...(schedule && { schedule }) };
     if (by === "generation") fleet.generation = ++this.counter;
     if (by === "models") Object.assign(fleet, { models: swapped(fleet.models), canaries: 0 });
     if (by === "a canary") fleet.canaries = canaries;
     this.fleets = { ...this.fleets, [name]: fleet };
   }
 
-  private declareFleet(name, { size, models, generation, canaries = 0 }) {
+  /** A scaled fleet's members are those of its stored size, until the engine has been given another. */
+  private declareFleet(name, { size, scale, models, generation, canaries = 0 }) {
     const settings = this.scenario.fleets[name];
     const { maxSurge, whenOffline } = settings;
     const urn = urnOf({ name }, FLEET_TYPE);
-    const members = Array.from({ length: size }, (_, index) => ({
-      name: `${name}-${index}`,
-      service: `${name}-${index}`,
-      args: {
-        ...ARGS,
-        ...this.expiryOf(settings),
+    const provider = providerOf(settings.hasSecondProvider);
+    // `scale` is refused beside what would keep a member that doesn't serve.
+    const args = {
+      ...ARGS,
+      name,
+      models,
+      generation,
+      ...(!scale && { ...this.expiryOf(settings), whenOffline }),
+    };
+    const membership = (size) => ({ urn, size, maxSurge, ...(scale && { isScaled: true }) });
+    const membersAt = (size) =>
+      Array.from({ length: size }, (_, index) => ({
         name: `${name}-${index}`,
-        models: index < canaries ? swapped(models) : models,
-        generation,
-        whenOffline,
-      },
-      provider: providerOf(settings.hasSecondProvider),
-      deleteBeforeReplace: maxSurge ? undefined : settings.deleteBeforeReplace,
-      fleet: { urn, size, maxSurge },
-    }));
-    return { name, urn, maxSurge, members };
+        service: `${name}-${index}`,
+        args: { ...args, name: `${name}-${index}`, models: index < canaries ? swapped(models) : models },
+        provider,
+        deleteBeforeReplace: maxSurge ? undefined : settings.deleteBeforeReplace,
+        fleet: membership(size),
+      }));
+    if (!scale) return { name, urn, members: membersAt(size) };
+
+    const next = canaries > 0 && { next: { count: canaries, models: swapped(models) } };
+    const sizer = { name, args: { ...args, ...next, scale }, provider, fleet: membership(0) };
+    const stored = this.stack.current(urnOf(sizer, SIZE_TYPE))?.outputs.size ?? 0;
+    return { name, urn, members: membersAt(stored), membersAt, sizer };
   }
 
   private expiryOf({ expiry }) {

@@ -33,7 +33,12 @@ const command = {
   deletesInTurn: flag(3),
 };
 
+/** More slots than the largest fleet has. */
+export const OVERLOAD = 20;
+
 const up = {
+  /** The load on a scaled fleet, from this step on. */
+  busySlots: oneOf(0, 0, 5, OVERLOAD),
   ...command,
   continueOnError: flag(2),
   retries: sometimes(fc.constant(2), 3),
@@ -70,6 +75,15 @@ const EDITS = {
     },
   ],
   "resize a fleet": [5, { fleet, size }],
+  /** Each range is its least size, and how many more it allows. */
+  "scale a fleet": [
+    3,
+    {
+      fleet: fc.constant("chat"),
+      bounds: fc.tuple(oneOf(1, 1, 2), oneOf(1, 2, 2, 0)),
+      window: sometimes(fc.tuple(oneOf(0, 1, 3), oneOf(0, 1)), 3),
+    },
+  ],
   "remove a fleet": [1, { fleet }],
 };
 const edits = (names, fields) =>
@@ -101,7 +115,7 @@ const step = fc.oneof(
 // An empty stack has nothing to go wrong, so the first step rents something, and often all goes well.
 const first = fc.oneof(
   ...edits(["add", "resize a fleet"], { isCalm: fc.constant(true) }),
-  ...edits(["add", "resize a fleet"], up),
+  ...edits(["add", "resize a fleet", "scale a fleet"], up),
 );
 
 /** A fleet's hard cases take several steps in a row, which a free mix would seldom give. */
@@ -119,7 +133,7 @@ const daysOfAFleet = fc.tuple(
         fleet: fc.constant("chat"),
         boots: sometimes(boots, 2),
       }),
-      ...edits(["revert"], up),
+      ...edits(["revert", "scale a fleet"], up),
       { weight: 2, arbitrary: fc.record({ does: fc.constant("nothing"), ...up }) },
       { weight: 1, arbitrary: fc.record({ does: oneOf("come back", "refresh") }) },
     ),
@@ -147,12 +161,16 @@ const scenario = fc.record({
   fleets: fc.record({ chat: fleetSettings, embed: fleetSettings }),
   fleetsFirst: flag(2),
   bootsSlowly: flag(4),
+  /** The worker list drops one that has been offline for a minute, and not an hour. */
+  forgetsWorkers: flag(2),
   /** Once the faults have stopped. */
   ending: fc.record({
     by: oneOf("up", "up", "up", "recover"),
     isLater: flag(2),
     staysSick: sometimes(oneOf("if offline", "always"), 2),
     edit: sometimes(fc.oneof(...edits(Object.keys(EDITS), {})), 2),
+    busySlots: up.busySlots,
+    foretellsBoth: flag(4),
     isDeaf: flag(3),
     deletesInTurn: flag(3),
   }),
@@ -161,10 +179,18 @@ const scenario = fc.record({
 
 export const scenarioOf = (seed) => fc.sample(scenario, { seed, numRuns: 1, unbiased: true })[0];
 
-const SIMPLEST = { faultRate: 0, listLagMs: 0, notFoundForMs: 0, readsWorkers: true, backend: "file" };
+export const SIMPLEST = { faultRate: 0, listLagMs: 0, notFoundForMs: 0, readsWorkers: true, backend: "file" };
 const OPTIONAL = new Set([
   ...[...Object.keys(up), "isDeaf", "forMs", "staysSick", "edit", "fleetsFirst", "dropsExpiry"],
-  ...["bootsSlowly", "whenOffline", "expiry", "deleteBeforeReplace", "hasSecondProvider"],
+  ...[
+    "bootsSlowly",
+    "window",
+    "forgetsWorkers",
+    "whenOffline",
+    "expiry",
+    "deleteBeforeReplace",
+    "hasSecondProvider",
+  ],
 ]);
 
 /** The scenarios that are one thing simpler. Shrinking by these takes seconds, where fast-check's takes minutes. */
@@ -177,8 +203,13 @@ export function simplifications(value) {
     ];
   return Object.entries(value).flatMap(([name, field]) => {
     const canGo = field !== SIMPLEST[name] && (name in SIMPLEST || OPTIONAL.has(name));
+    const isRange = name === "bounds" || name === "window";
     const fewer = name === "size" && field > 1 ? [field - 1] : [];
-    const simpler = [...(canGo ? [SIMPLEST[name]] : []), ...fewer, ...simplifications(field)];
+    const simpler = [
+      ...(canGo ? [SIMPLEST[name]] : []),
+      ...fewer,
+      ...(isRange ? [] : simplifications(field)),
+    ];
     return simpler.map((each) => ({ ...value, [name]: each }));
   });
 }

@@ -1,7 +1,7 @@
 import { findExpired, stopExpired } from "../../../provider/actions/reap";
 import { recoverStack } from "../../../provider/actions/recover";
 import { attempt } from "../../../provider/base/errors";
-import { READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
+import { kindOf, READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
 import { rentalEntries } from "../../../provider/state/entries";
 import { ModelEngine } from "./model-engine";
 import { nameOf, Program, STACK, urnOf } from "./program";
@@ -13,8 +13,7 @@ export class User {
   private lastUpPassed = false;
 
   constructor(private world) {
-    const isInState = (name) => world.stack.resources.some((entry) => nameOf(entry) === name);
-    this.program = new Program(world.scenario, isInState);
+    this.program = new Program(world.scenario, world.stack);
   }
 
   edit(step) {
@@ -24,6 +23,8 @@ export class User {
     const idOf = (gpu) => ledger.rental(stack.current(urnOf(gpu))?.id)?.record.id;
     this.program.edit(step, { adoptable: [...ledger.theirs, ...singles].filter(isAdoptable), idOf });
     this.program.dropAdoptions((id) => ledger.hasEnded(id));
+    const sizer = this.program.parts.find(({ sizer }) => sizer)?.sizer;
+    this.world.load = sizer && { busySlots: step.busySlots, model: sizer.args.models[0] };
     this.world.count(`edits: ${step.does}`);
   }
 
@@ -45,8 +46,16 @@ export class User {
     }
     world.boots = boots && !world.isCalm ? { ...boots, rented: 0 } : undefined;
     if (new Set(gpus.map(({ provider }) => provider)).size > 1) world.count("ups with two providers");
+    const hasNoGpu =
+      world.stack.rentals.length === 0 &&
+      parts.every(({ members, sizer }) => members?.length === 0 && !sizer);
+    const hasOtherResources = parts.length + world.stack.resources.length > 0;
     const result = await this.pulumi("up", how, parts);
     this.lastUpPassed = result.passed && !how.isTargeted;
+    // An `up` that passes spends every claim, even if it couldn't read them or had no GPU to start the provider for.
+    const wasBlind = result.said.some((text) => text.includes("state couldn't be read"));
+    if (this.lastUpPassed && (wasBlind || (hasNoGpu && hasOtherResources)))
+      for (const id of world.judge.lost()) world.ledger.leftBehind.add(id);
     return result;
   }
 
@@ -160,13 +169,16 @@ function describe(program = [], how) {
     const fields = { generation, models, adoptId, expireAfter, expireWhenIdle, whenOffline, alias };
     return `\n    ${name} ${provider.at(-1)} ${JSON.stringify({ ...fields, deleteBeforeReplace, maxSurge: fleet?.maxSurge })}`;
   });
-  return JSON.stringify(how ?? {}) + lines.join("");
+  const scales = program.flatMap(({ sizer }) => (sizer ? JSON.stringify(sizer.args.scale) : []));
+  return JSON.stringify(how ?? {}) + scales + lines.join("");
 }
 
 function describeState({ resources, pendingCreates }) {
   const mark = (entry) => ["delete", "pendingReplacement"].filter((name) => entry[name]);
   const line = (entry) =>
-    `${entry.type === RENTAL_TYPE ? "" : "wait:"}${nameOf(entry)}=${entry.id ?? "pending"}${mark(entry)
+    `${entry.type === RENTAL_TYPE ? "" : `${kindOf(entry.type)}:`}${nameOf(entry)}=${entry.id ?? "pending"}${mark(
+      entry,
+    )
       .map((name) => `(${name})`)
       .join("")}`;
   return `    state: ${[...resources.filter(({ id }) => id), ...pendingCreates].map(line).join(" ")}`;

@@ -38,6 +38,8 @@ export class World {
   /** What goes wrong with the running command's new GPUs, and how many it has rented. */
   boots;
   onPost;
+  /** `{ busySlots, model }`, which has been steady for an hour whenever the usage log is read. */
+  load;
 
   constructor(scenario, count, trace) {
     const { seed, listLagMs, readsWorkers } = scenario;
@@ -51,6 +53,7 @@ export class World {
       speed: 1,
       now: this.clock.now,
       listLagMs,
+      forgetWorkersAfterMs: scenario.forgetsWorkers ? 60_000 : undefined,
       boot: scenario.bootsSlowly ? BOOTS.slow : BOOTS.quick,
       keys: { [SIMULATOR_KEY]: readsWorkers ? {} : { permissions: ["gpu_rental"] } },
     });
@@ -124,6 +127,8 @@ export class World {
   private answer(request, command) {
     const { pendra, clock, random } = this;
     const { method, path } = request;
+    const logged = pendra.usage.length;
+    if (path.startsWith("/usage/logs") && !path.includes("worker_id")) this.logLoad();
     const fault = this.faultFor(path);
     if (fault) pendra.inject({ on: "*", ...fault });
     if (method === "POST" && fault && fault.status !== 429) {
@@ -135,9 +140,20 @@ export class World {
     const before = pendra.records.length;
     const reply = this.send(request);
     pendra.requests.length = 0;
+    pendra.usage.length = logged;
     if (fault) pendra.clearFaults();
     if (pendra.records.length > before) this.afterRenting(pendra.records.at(-1), command);
     return reply;
+  }
+
+  /** Few and long requests keep the log short. Their worker has gone, so they keep no GPU busy or from expiring. */
+  private logLoad() {
+    const { busySlots = 0, model } = this.load ?? {};
+    for (const agoMs of [40 * 60_000, 20 * 60_000, 0])
+      this.pendra.logRequests("wrk-gone", busySlots, model, {
+        created_at: new Date(this.clock.now() - agoMs).toISOString(),
+        request_duration_ms: 20 * 60_000,
+      });
   }
 
   private faultFor(path) {
