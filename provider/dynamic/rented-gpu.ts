@@ -109,7 +109,7 @@ export class RentedGpu extends pulumi.CustomResource {
   declare readonly inferenceUrl: pulumi.Output<string>;
   /** The same address without `/api/v1`, which is the form that Pendra's own SDKs take. */
   declare readonly apiOrigin: pulumi.Output<string>;
-  /** The URN to give `pulumi up --replace` for a fresh GPU. Replacing `urn` leaves the GPU as it is. */
+  /** The URN of the entry that holds the rental, for commands that take no pattern, such as `pulumi state taint`. */
   declare readonly rentalUrn: pulumi.Output<string>;
 
   constructor(name: string, args: RentedGpuArgs, opts: pulumi.CustomResourceOptions = {}) {

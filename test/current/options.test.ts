@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { POST } from "../support/pendra";
-import { newStack, READINESS, RENTAL, servingStack, until } from "../support/stack";
+import { newStack, READINESS, RENTAL, servingStack, until, urnOf } from "../support/stack";
 
 const WITH_TIMEOUT = `({ props, opts }) => ({ props, opts: { ...opts, customTimeouts: { create: "1s" } } })`;
 
@@ -204,4 +204,18 @@ test("a program that catches a constructor's error goes on", async () => {
     new pendra.RentedGpu("good", GPU);`);
   await stack.passes("up");
   stack.expectBilling(1);
+});
+
+test("a command that names gpu.urn says that it leaves the GPU as it is, and how to name all of it", async () => {
+  const { stack, id } = await servingStack();
+  const [urn, pattern] = [urnOf("gpu", READINESS), "'**pendra:**::gpu'"];
+  const advice = `keeps the GPU. For a new one, use --replace ${pattern}`;
+  expect(await stack.passes("up", "--replace", urn)).toContain(advice);
+  await stack.run("pulumi", "state", "taint", "--yes", urn);
+  expect(await stack.passes("preview")).toContain(advice);
+  const destroyed = await stack.passes("destroy", "--target", urn);
+  expect(destroyed).toContain("The GPU bills on");
+  expect(destroyed).toContain(pattern);
+  expect(await stack.passes("up")).not.toContain(advice);
+  expect(stack.billingIds()).toEqual([id]);
 });

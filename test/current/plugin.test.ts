@@ -294,22 +294,27 @@ test("--replace and state taint of a component's own URN get new GPUs, and destr
   stack.expectBilling(2);
 });
 
-test("--exclude of a member that doesn't exist yet fails the fleet's dependant, and the next up mends all", async () => {
+test("--exclude of a member that doesn't exist yet holds the fleet's dependant until the next up", async () => {
   const { stack } = await stackIn("YAML");
-  const app = client(ref("chat", "workerIds"));
-  const stored = (name) => stack.entry(name, app.type).inputs.input;
-  await stack.declare({ chat: fleet({ count: 0 }), app }).passes("up");
-  const output = await stack
-    .declare({ chat: fleet({ count: 1 }), app })
-    .fails("up", "--exclude", "**::chat-0");
+  const program = (count) => ({ chat: fleet({ count }), app: client(ref("chat", "workerIds")) });
+  const stored = () => stack.entry("app", client().type).inputs.input;
+  await stack.declare(program(0)).passes("up");
+  const output = await stack.declare(program(1)).passes("up", "--exclude", "**::chat-0");
   expect(output).toContain("app depends on a GPU that this command doesn't create");
-  expect(stored("app")).toEqual([]);
-
-  // Nothing lets a plugin hold back a dependant that is new.
-  stack.declare({ chat: fleet({ count: 1 }), app, late: app });
-  expect(await stack.passes("up", "--target", "**::late")).toContain("late depends on a GPU");
+  expect(stored()).toEqual([]);
   expect(await stack.passes("up")).not.toContain("replace");
-  expect([stored("app"), stored("late")]).toEqual(Array(2).fill([expect.stringMatching(/^wrk-/)]));
+  expect(stored()).toEqual([expect.stringMatching(/^wrk-/)]);
+});
+
+test("a GPU that is given another organisation's provider is told how to move, and then does", async () => {
+  const keys = { pdr_sk_main: {}, pdr_sk_two: { organisation: "research" } };
+  const { stack, simulator } = await stackIn("YAML", { keys });
+  await stack.declare({ gpu: gpu() }).passes("up");
+  stack.declare({ other: provider("pdr_sk_two"), gpu: gpu({ generation: 2 }, { provider: "${other}" }) });
+  const output = await stack.fails("up");
+  await stack.passes("up", "--replace", /--replace '(.*?)'/.exec(output)[1]);
+  expect(simulator.billing()).toMatchObject([{ organisation: "research" }]);
+  stack.expectBilling(1);
 });
 
 test("the plugin sees what a transform does to a GPU's entries alone, and runs its hooks", async () => {

@@ -105,7 +105,7 @@ export const SCENARIOS = {
     await stack.destroyAll();
   },
 
-  async "with --continue-on-error, a GPU that fails changes nothing that depends on it, and holds up no other"(
+  async "with --continue-on-error, a GPU that fails changes nothing that depends on it, and other GPUs finish"(
     frontEnd,
   ) {
     const { stack, simulator } = await stackIn(frontEnd);
@@ -120,14 +120,19 @@ export const SCENARIOS = {
     const [serving, stored] = [stack.billingIds(), storedByClients(stack)];
     expect(stored).toEqual({ byOutput: [1, simulator.baseUrl], byOption: 1 });
 
-    simulator.nextBoot({ failure: "The disk is broken" });
-    const output = await stack
-      .declare(program(2, { other: fleet({ count: 2 }) }))
-      .fails("up", "--continue-on-error");
-    expect(output).toContain("The disk is broken");
-    expect(storedByClients(stack)).toEqual(stored);
+    // The successor of `a` is stopped in its boot, and the fleet's boots end well after that has been reported.
+    simulator.nextBoot(...Array(3).fill({ stall: "boot" }));
+    const others = { chat: fleet({ count: 2 }), later: client(0, { dependsOn: [ref("chat")] }) };
+    const up = stack.declare(program(2, others)).begin("up", "--continue-on-error");
+    await until(() => simulator.ledger().length === 5);
+    simulator.stop(simulator.ledger().findLast(({ name }) => name.includes("-a-")).id);
+    await until(() => up.output.includes("didn't become ready"));
+    await sleep(2000);
+    simulator.release();
+    const { code, output } = await up.finished;
+    expect(code, output).not.toBe(0);
+    expect(storedByClients(stack), output).toEqual({ ...stored, later: 0 });
     expect(stack.billingIds()).toEqual(expect.arrayContaining(serving));
-    expect(output.match(/Readiness other-\d created/g)).toHaveLength(2);
     stack.expectBilling(4);
   },
 
