@@ -12,8 +12,8 @@ let checked: ReturnType<typeof checkedEntries> | undefined;
 let providerProcess: ProviderProcess | undefined;
 
 /** Pulumi's methods for a dynamic provider, in terms of ours. */
-const METHODS = {
-  async check(operations: Operations, olds: Properties, given: Properties): Promise<dynamic.CheckResult> {
+const methodsOf = (operations: Operations): Required<Pick<dynamic.ResourceProvider, keyof Operations>> => ({
+  async check(olds: Properties, given: Properties) {
     const { __pendra, ...news } = given;
     const { urn = urnOf(given), ...declared } = readDeclaration(__pendra);
     if (declared.isUpdate) (checked ??= checkedEntries(engineAddress())).add(urn);
@@ -22,13 +22,8 @@ const METHODS = {
     // The rest of the declaration stays out of the state, where it would make saved plans differ.
     return { inputs: { ...inputs, __pendra: { urn } }, failures };
   },
-  diff: (
-    operations: Operations,
-    id: string,
-    olds: Properties,
-    news: Properties,
-  ): Promise<dynamic.DiffResult> => operations.diff(change(id, olds, news)),
-  async create(operations: Operations, inputs: Properties): Promise<dynamic.CreateResult> {
+  diff: (id, olds: Properties, news: Properties) => operations.diff(change(id, olds, news)),
+  async create(inputs: Properties) {
     try {
       const { id, outputs } = await operations.create({ urn: urnOf(inputs), inputs });
       return { id, outs: outputs };
@@ -38,21 +33,15 @@ const METHODS = {
       throw Object.assign(error, { id: error.entry.id, properties, reasons: [error.message] });
     }
   },
-  async read(operations: Operations, id: string, outputs: Properties): Promise<dynamic.ReadResult> {
+  async read(id, outputs: Properties) {
     const entry = await operations.read({ id, outputs });
     return { id: entry?.id ?? "", props: entry?.outputs };
   },
-  async update(
-    operations: Operations,
-    id: string,
-    olds: Properties,
-    news: Properties,
-  ): Promise<dynamic.UpdateResult> {
+  async update(id, olds: Properties, news: Properties) {
     return { outs: (await operations.update(change(id, olds, news))).outputs };
   },
-  delete: (operations: Operations, id: string, outputs: Properties): Promise<void> =>
-    operations.delete({ id, outputs }),
-};
+  delete: (id, outputs: Properties) => operations.delete({ id, outputs }),
+});
 
 /** A refresh, or `ignoreChanges: ["*"]`, passes the stored inputs, and state format 1 had the URN under another name. */
 function urnOf({ __pendra, pendra }: Properties): string {
@@ -73,15 +62,16 @@ function change(id: string, outputs: Properties, inputs: Properties): ChangeRequ
  */
 export function handle(
   kind: ForwardedKind,
-  method: keyof typeof METHODS,
+  method: keyof Operations,
   args: unknown[],
   config?: dynamic.Config,
 ): Promise<unknown> {
   providerProcess ??= new ProviderProcess(engineAddress());
   providerProcess.configKey ??= config?.get("pendra:apiKey");
-  const call = METHODS[method] as (operations: Operations, ...args: unknown[]) => Promise<unknown>;
   return providerProcess
-    .answer(FORWARDED_KINDS[kind], method, (operations) => call(operations, ...args))
+    .answer(FORWARDED_KINDS[kind], method, async (operations) =>
+      Reflect.apply(methodsOf(operations)[method], undefined, args),
+    )
     .catch((error: unknown) => {
       // Pulumi's host prints `${error}: ${error.stack}`, which would say it all twice.
       if (error instanceof PendraError) error.toString = () => "pendra";
@@ -91,7 +81,7 @@ export function handle(
 
 export function provider(kind: ForwardedKind): dynamic.ResourceProvider {
   let config: dynamic.Config | undefined;
-  const methods = (Object.keys(METHODS) as (keyof typeof METHODS)[]).map((method) => [
+  const methods = (["check", "diff", "create", "read", "update", "delete"] as const).map((method) => [
     method,
     (...args: unknown[]) => handle(kind, method, args, config),
   ]);

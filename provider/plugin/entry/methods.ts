@@ -1,12 +1,11 @@
 import { PendraError } from "../../base/errors";
 import { kindOf, parseUrn } from "../../component/names";
 import { containsSecret, type Properties, unwrapSecrets, wrapSecret } from "../../component/values";
-import { type Operations, PartialCreateError } from "../../lifecycle/operations";
+import type { Operations } from "../../lifecycle/operations";
 import type { ChangeRequest } from "../../lifecycle/requests";
 import type { ProviderProcess } from "../../lifecycle/process";
 import type { Declarations } from "../children/declarations";
 import { diffResponse } from "./diff";
-import { InitFailedError } from "../protocol/errors";
 import { Empty, fromStruct, messages, toStruct } from "../protocol";
 
 const NOT_A_RESOURCE =
@@ -61,16 +60,9 @@ const METHODS = {
   },
 
   async create(operations: Operations, request: messages.CreateRequest): Promise<messages.CreateResponse> {
-    const urn = request.getUrn();
-    try {
-      const { id, outputs } = await operations.create({
-        urn,
-        inputs: plain(request.getProperties()),
-      });
-      return new messages.CreateResponse().setId(id).setProperties(toStruct(outputs));
-    } catch (error) {
-      throw error instanceof PartialCreateError ? new InitFailedError(error.message, error.entry) : error;
-    }
+    const inputs = plain(request.getProperties());
+    const { id, outputs } = await operations.create({ urn: request.getUrn(), inputs });
+    return new messages.CreateResponse().setId(id).setProperties(toStruct(outputs));
   },
 
   async read(operations: Operations, request: messages.ReadRequest): Promise<messages.ReadResponse> {

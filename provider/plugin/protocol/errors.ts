@@ -1,18 +1,7 @@
 import type * as Grpc from "@grpc/grpc-js";
 import type * as AnyMessages from "google-protobuf/google/protobuf/any_pb";
-import { PendraError } from "../../base/errors";
-import type { EntryResult } from "../../lifecycle/requests";
+import type { PartialCreateError } from "../../lifecycle/operations";
 import { grpc, messages, requireFromSdk, toStruct } from "./index";
-
-/** A create that failed, and whose entry the engine must save all the same. */
-export class InitFailedError extends PendraError {
-  constructor(
-    message: string,
-    readonly entry: EntryResult,
-  ) {
-    super(message);
-  }
-}
 
 /** The SDK ships no types for this message. */
 interface StatusMessages {
@@ -29,11 +18,13 @@ export function statusOf(error: unknown): Partial<Grpc.StatusObject> {
   return {
     code: grpc.status.UNKNOWN,
     details: error instanceof Error ? error.stack : String(error),
-    metadata: error instanceof InitFailedError ? partialState(error) : undefined,
+    metadata:
+      error instanceof Error && "entry" in error ? partialState(error as PartialCreateError) : undefined,
   };
 }
 
-function partialState({ message, entry }: InitFailedError): Grpc.Metadata {
+/** Has the engine save the entry of a create that failed. The error's class isn't loaded until a run starts. */
+function partialState({ message, entry }: PartialCreateError): Grpc.Metadata {
   const { Any } = requireFromSdk("google-protobuf/google/protobuf/any_pb") as typeof AnyMessages;
   const { Status } = requireFromSdk("./proto/status_pb") as StatusMessages;
   const failure = new messages.ErrorResourceInitFailed()
