@@ -18,7 +18,7 @@ test("the plugin has the inputs of the dynamic provider", () => {
   expect(names(gpu.inputProperties)).toEqual(names(INPUTS));
   expect(gpu.requiredInputs).toEqual(["tierId"]);
   expect(names(fleet.inputProperties)).toEqual(
-    [...names(INPUTS).filter((name) => name !== "adoptId"), "count", "maxSurge", "next"].sort(),
+    [...names(INPUTS).filter((name) => name !== "adoptId"), "count", "maxSurge", "next", "scale"].sort(),
   );
 });
 
