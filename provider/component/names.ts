@@ -69,6 +69,9 @@ export function childUrn(parent: string, type: string, name: string): string {
   return [stack, project, `${types}$${type}`, name].join("::");
 }
 
+/** A member's place in its fleet, which its name ends in. */
+export const memberIndex = (urn: string): number => Number(/-(\d+)$/.exec(urn)?.[1]);
+
 export function parseUrn(urn: string): { stack: string; project: string; type: string; name: string } {
   const [stack = "", project = "", types = "", ...name] = urn.replace("urn:pulumi:", "").split("::");
   return { stack, project, type: types.replace(/.*\$/, ""), name: name.join("::") };

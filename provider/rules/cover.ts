@@ -1,5 +1,6 @@
 import { mayBeAtLeast, parseTime } from "../base/clock";
 import type { RentalRef } from "../core/rental/locate";
+import type { Condition } from "../core/serving/condition";
 import type { RentalState } from "../state/outputs";
 import { type DeclaredGpu, entryOf, fleetOf, type View } from "./view";
 
@@ -50,6 +51,10 @@ export function successorOf(view: View, old: OldEntry): DeclaredGpu | undefined 
     view.gpus.find(({ urn }) => urn === old.urn)
   );
 }
+
+/** A GPU that is itself offline is no use to the rest of its fleet. One that is only sick may soon be well. */
+export const needsFleetCover = (condition: Condition | undefined): boolean =>
+  condition !== "offline" && condition !== "ended";
 
 /** The members that this run keeps or has made ready. One that is kept as stopped, or is still booting, isn't one. */
 export function membersInService(view: View, fleetUrn: string | null | undefined): DeclaredGpu[] {

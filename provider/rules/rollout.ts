@@ -1,4 +1,4 @@
-import { isSameEntry, parseUrn } from "../component/names";
+import { isSameEntry, memberIndex, parseUrn } from "../component/names";
 import { type Condition, isDown } from "../core/serving/condition";
 import { isLeftToEngine, type RentalEntry } from "../state/entries";
 import type { OpenOrder } from "../state/snapshot";
@@ -40,13 +40,13 @@ export function membersOf(view: View, fleetUrn: string, conditions: Conditions =
 
   return [...byUrn].map(([urn, own]) => {
     const gpu = urnsAtStart.get(urn);
-    const tokens = [gpu?.current?.token, ...own.map(({ token }) => token)];
     // A GPU that another resource holds or adopts leaves the fleet when this member lets go of it.
     const counts = (entry: RentalEntry, index: number): boolean =>
       isLive(entry.id) &&
       !isLeftToEngine(entry) &&
       own.findIndex(({ id }) => id === entry.id) === index &&
-      ((own.length === 1 && entry.id === gpu?.current?.id) || !otherHolder(view, entry.id, tokens));
+      ((own.length === 1 && entry.id === gpu?.current?.id) ||
+        !otherHolder(view, entry.id, [gpu?.current?.token, ...goingWith(view, entry)]));
     const earlier = own.filter(counts);
     const current = gpu?.current?.id;
     const hasNew = current
@@ -54,6 +54,26 @@ export function membersOf(view: View, fleetUrn: string, conditions: Conditions =
       : gpu?.phase === "renting" || gpu?.phase === "unanswered";
     return { gpu, earlier, count: earlier.length + Number(hasNew) };
   });
+}
+
+/**
+ * The tokens of the entries that let go of a rental when a rollout does so for this one. After a spare has been taken,
+ * a member may have two entries for one rental, or two members may share one, which then counts as the higher one's.
+ */
+export function goingWith(view: View, entry: RentalEntry): string[] {
+  const isReplaced = (other: RentalEntry): boolean =>
+    view.gpus.some(
+      (gpu) => gpu.previous?.token === other.token && gpu.phase !== "checked" && gpu.current?.id !== other.id,
+    );
+  const isLowerMember = ({ urn, resource }: RentalEntry): boolean =>
+    resource.parent === entry.resource.parent && memberIndex(urn) < memberIndex(entry.urn);
+  return view.entries
+    .filter((other) => other.id === entry.id)
+    .filter(
+      (other) =>
+        other.urn === entry.urn || (isLowerMember(other) && (other.resource.delete || isReplaced(other))),
+    )
+    .map(({ token }) => token);
 }
 
 export const surgeOf = (members: Member[]): number =>

@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import type { EntryOptions } from "../component/declaration";
+import { memberIndex } from "../component/names";
 import { containsSecret } from "../component/values";
+import { type Condition, isDown } from "../core/serving/condition";
 import { isLeftToEngine, type RentalEntry } from "../state/entries";
 import { askedToReplace, compareInputs, type Inputs, storedInputs, withDefaults } from "../state/inputs";
+import type { Drift } from "./drift";
 import { otherHolder } from "./holders";
 import { type DeclaredGpu, entriesOf, fleetOf, type RunFacts, type View } from "./view";
 
 // A spare is a GPU that this run would otherwise stop, and that a create can keep in place of renting. After a
 // rollout has failed and been reverted, it is the member's old GPU. When a fleet of three shrinks to one whose
 // GPU is sick, it is member 1's or member 2's.
-
-/** A member's place in its fleet, which its name ends in. */
-const indexOf = (urn: string): number => Number(/-(\d+)$/.exec(urn)?.[1]);
 
 /** The entries whose GPUs would be spares for this one, if they serve, fit its terms and haven't expired. */
 export function possibleSpares(
@@ -25,11 +25,11 @@ export function possibleSpares(
   const isForced =
     gpu.phase !== "checked" &&
     !gpu.wasOutdated &&
-    own.some((entry) => !entry.resource.delete && hasTrigger(entry, options));
+    own.some((entry) => !entry.resource.delete && !view.going.has(entry.token) && hasTrigger(entry, options));
   if (isForced || inputs.adoptId) return [];
 
   const removed = fleetOf(view, gpu.fleet?.urn).entries.filter(
-    ({ urn }) => indexOf(urn) >= (gpu.fleet?.size ?? Infinity),
+    ({ urn, resource }) => memberIndex(urn) >= (gpu.fleet?.size ?? Infinity) && !resource.protect,
   );
   const going = [...own.filter(({ resource }) => resource.delete), ...removed];
   const tokens = going.map(({ token }) => token);
@@ -56,6 +56,22 @@ export function hasInputs(entry: RentalEntry, inputs: Inputs, options: EntryOpti
 
 function hasTrigger({ resource }: RentalEntry, { replacementTrigger }: EntryOptions): boolean {
   return isDeepStrictEqual(resource.replacementTrigger ?? undefined, replacementTrigger ?? undefined);
+}
+
+/**
+ * Which spares are reason enough to replace a GPU that would otherwise stay. A member that won't be serving gives way
+ * to a removed member's GPU. Only one that has gone wrong gives way to the very GPU that it was to replace.
+ */
+export function givesWayTo(
+  { action }: Drift,
+  condition: Condition,
+  { whenOffline }: Pick<Inputs, "whenOffline">,
+  gpu: DeclaredGpu | undefined,
+): ((entry: RentalEntry) => boolean) | undefined {
+  if (whenOffline === "keep" || action === "replace" || (action === "keep" && !isDown(condition)))
+    return undefined;
+  if (action === "keep" && condition !== "booting" && condition !== "loading") return () => true;
+  return gpu?.fleet && (({ resource }) => !resource.delete);
 }
 
 /** A run can fail between taking a spare and deleting its old entry, and the fleet can then grow again. */

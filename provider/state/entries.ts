@@ -61,5 +61,5 @@ export function claimedCreates(deployment: Deployment): Resource[] {
 /** The engine obeys an old entry's options, and runs its hooks only around its own delete. */
 export function isLeftToEngine({ resource, state }: RentalEntry): boolean {
   const hasDeleteHook = Object.keys(resource.resourceHooks ?? {}).some((hook) => hook.endsWith("Delete"));
-  return Boolean(resource.retainOnDelete || resource.protect || hasDeleteHook || state.unanswered);
+  return Boolean(resource.retainOnDelete || hasDeleteHook || state.unanswered);
 }

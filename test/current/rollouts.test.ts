@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { fleet as portableFleet, stackIn } from "../support/front-ends";
 import { extremes } from "../support/ledger";
 import { POST } from "../support/pendra";
 import { killInPost, newStack, until } from "../support/stack";
@@ -127,4 +128,21 @@ test("a rollout drains a worker whose id is secret", async () => {
   expect(await stack.program(program(2)).passes("up")).toContain("drainSeconds ran out");
   const [old, successor] = simulator.ledger();
   expect(old.stoppedAt - successor.readyAt).toBeGreaterThanOrEqual(3000);
+});
+
+test("a fleet with maxSurge moves to another organisation when it is replaced", async () => {
+  const keys = { pdr_sk_one: {}, pdr_sk_two: { organisation: "two" } };
+  const { stack, simulator } = await stackIn("YAML", { keys });
+  const provider = (apiKey) => ({ type: "pulumi:providers:pendra", properties: { apiKey } });
+  const under = (name) =>
+    stack.declare({
+      one: provider("pdr_sk_one"),
+      two: provider("pdr_sk_two"),
+      fleet: portableFleet({ count: 2, maxSurge: 1 }, { provider: `\${${name}}` }),
+    });
+  await under("one").passes("up");
+  expect(await under("two").fails("up")).toContain("--replace");
+  await stack.passes("up", "--replace", "**pendra:**::fleet*");
+  expect(simulator.billing().map(({ organisation }) => organisation)).toEqual(["two", "two"]);
+  stack.expectBilling(2);
 });

@@ -1,14 +1,17 @@
 import { checkExpiry } from "../../actions/expiry";
+import { look } from "../../actions/observe";
 import { isWanted } from "../../actions/orders";
 import * as endpoints from "../../api/endpoints";
 import type { Rental } from "../../api/schemas/compute";
 import { PendraError } from "../../base/errors";
 import { rentalId } from "../../base/ids";
 import type { InputNotes } from "../../component/declaration";
-import { isSameEntry } from "../../component/names";
+import { FLEET_TYPE, isSameEntry, parseUrn } from "../../component/names";
 import { containsSecret } from "../../component/values";
 import type { Connection } from "../../core/connection";
 import { needsStopping } from "../../core/rental/status";
+import { isDown } from "../../core/serving/condition";
+import { membersInService, needsFleetCover } from "../../rules/cover";
 import { otherHolder, unexpiredHolder } from "../../rules/holders";
 import { type DeclaredGpu, entryOf, type View } from "../../rules/view";
 import { rentalEntries, type RentalEntry } from "../../state/entries";
@@ -74,12 +77,15 @@ export async function findChanges(
 
   const priced = (rental: Rental): PricedGpu => priceOf(rental, holders.get(rental.id));
   const stopped = new Set<string>();
+  const uncovered = await findUncovered(connection, view);
   const letGo = (change: Change, id: string): void => {
     const rental = live.get(id);
     const isRetained = holders.get(id)?.every(({ resource }) => resource.retainOnDelete);
     if (!rental) change.notes.push("The old GPU has already stopped, so nothing is saved.");
     else if (otherHolder(view, id) || stopped.has(id)) change.notes.push("Another entry holds the same GPU.");
     else if (isRetained) change.notes.push("retainOnDelete leaves the old GPU billing.");
+    else if (uncovered.has(id))
+      change.notes.push("The `up` keeps the old GPU, and fails, while a member that stays isn't serving.");
     else change.stops = priced(rental);
     if (change.stops) stopped.add(id);
   };
@@ -168,10 +174,40 @@ function viewAfter(before: View, steps: ReadStep[]): View {
   const going = new Set<string>();
   for (const { id, token, urn, resource } of before.entries) {
     const step = byOldUrn.get(urn);
+    const parent = resource.parent ?? "";
+    const fleet = parseUrn(parent).type === FLEET_TYPE ? { urn: parent, size: Infinity } : undefined;
     if (resource.delete || (step && step.op !== "update")) going.add(token);
-    else gpus.push({ urn: step?.urn ?? urn, phase: "kept", previous: { id, token }, current: { id, token } });
+    else
+      gpus.push({
+        urn: step?.urn ?? urn,
+        phase: "kept",
+        previous: { id, token },
+        current: { id, token },
+        fleet,
+      });
   }
   return { ...before, gpus, going };
+}
+
+/** The ids of the GPUs that are going, and that their fleets won't cover as things stand. */
+async function findUncovered(connection: Connection, view: View): Promise<Set<string>> {
+  const going = view.entries.filter(({ token }) => view.going.has(token));
+  const uncovered = new Set<string>();
+  for (const fleetUrn of new Set(going.map(({ resource }) => resource.parent))) {
+    const members = membersInService(view, fleetUrn).flatMap(({ current }) => current ?? []);
+    const conditions = await look(
+      connection,
+      members.map(({ id }) => ({ id, trustedInList: true })),
+    );
+    // A member that has ended and isn't replaced is kept as stopped, and is no part of the cover.
+    if (![...conditions.values()].some((condition) => isDown(condition) && condition !== "ended")) continue;
+    for (const [id, condition] of await look(
+      connection,
+      going.filter(({ resource }) => resource.parent === fleetUrn),
+    ))
+      if (needsFleetCover(condition)) uncovered.add(id);
+  }
+  return uncovered;
 }
 
 /**

@@ -179,9 +179,9 @@ async function checkNewRental(
   const gpuIsUnknown = unknown.has("gpuModelId") || (unknown.has("models") && !values.gpuModelId);
   const choice = choose(gpuIsUnknown ? { ...values, gpuModelId: [] } : values, catalogue, models);
   run.log.secrets.learn(secrets, ...choice.candidates);
-  if (choice.mistakes.length > 0) return choice;
 
-  // A preview reads the state only if Pendra has some GPU that fits.
+  // A spare has the price that it was rented at, whatever the catalogue says now. A preview reads the state only
+  // if Pendra has some GPU that fits.
   const inputs = values as Inputs;
   const mayHaveSpare =
     unknown.size === 0 &&
@@ -194,6 +194,7 @@ async function checkNewRental(
     return { mistakes: [], spareId: spare.rental.id };
   }
 
+  if (choice.mistakes.length > 0) return choice;
   for (const warning of choice.warnings) run.log.warnOnce(urn, warning);
   report.info(run.quotes.add(urn, choice.candidates, connection.client.settings.baseUrl));
   if (!(spend instanceof PendraError)) {

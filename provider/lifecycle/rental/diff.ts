@@ -3,6 +3,7 @@ import { isInUse } from "../../actions/models";
 import type { Rental } from "../../api/schemas/compute";
 import { optional, PendraError } from "../../base/errors";
 import { includesId, sameId } from "../../base/ids";
+import { memberIndex } from "../../component/names";
 import { findBreach } from "../../core/limits/compliance";
 import { askedToReplace, type Changes, compareInputs, readInputs, storedInputs } from "../../state/inputs";
 import { readRentalState } from "../../state/outputs";
@@ -73,7 +74,7 @@ export async function diff(run: Run, { urn, id, outputs, inputs }: ChangeRequest
   if (action === "expire" && !isReplaced) changes.updates.push("status");
   if (changes.replaces.length > 0) {
     if (rental) run.quotes.replaces(urn, rental);
-    const isLastMember = !declaration.fleet || urn.endsWith(`-${declaration.fleet.size - 1}`);
+    const isLastMember = !declaration.fleet || memberIndex(urn) === declaration.fleet.size - 1;
     if (rental && isLastMember) await warnOfDroppedModels(run, gpu, state.models);
     return result();
   }

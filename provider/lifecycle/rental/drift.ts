@@ -5,9 +5,8 @@ import { MINUTE } from "../../base/clock";
 import { attempt, optional, PendraError } from "../../base/errors";
 import { patternFor } from "../../component/names";
 import { locate, locateInList, UnexplainedAbsence } from "../../core/rental/locate";
-import { isDown } from "../../core/serving/condition";
 import { type Drift, driftOf } from "../../rules/drift";
-import { sharesRental } from "../../rules/spares";
+import { givesWayTo, sharesRental } from "../../rules/spares";
 import { entryOf } from "../../rules/view";
 import type { Inputs } from "../../state/inputs";
 import type { Context } from "../context";
@@ -56,15 +55,10 @@ export async function findDrift(
     report.warn(`Another member of the fleet has rental ${id} too, so this one gets a GPU of its own.`);
     return { action: "replace" };
   }
-  // One that is still starting gives way to a removed member's GPU, but not to the very GPU that it is replacing.
-  const isStarting = condition === "booting" || condition === "loading";
-  const mayGiveWay = drift.action === "keep" && isDown(condition) && gpu.whenOffline !== "keep" && isKnown;
-  if (
-    mayGiveWay &&
-    (await optional(spareFor(run, urn, values as Inputs, ({ resource }) => !isStarting || !resource.delete)))
-  ) {
+  const accepts = isKnown && !isReplaced && givesWayTo(drift, condition, gpu, declared);
+  if (accepts && (await optional(spareFor(run, urn, values as Inputs, accepts)))) {
     report.warn(
-      `Rental ${id} isn't serving, so a GPU that does, and would otherwise be stopped, takes its place.`,
+      `Rental ${id} won't be serving, so a GPU that is, and would otherwise be stopped, takes its place.`,
     );
     return { action: "replace", rental };
   }

@@ -8,11 +8,22 @@ import type { Context } from "../context";
 import type { EntryRequest, EntryResult } from "../requests";
 import { followHoldings } from "../stopping/lost-rentals";
 
-type Needs = Pick<Context, "connection" | "clock" | "state" | "views">;
+type Needs = Pick<Context, "connection" | "clock" | "journal" | "state" | "views">;
 
 /** Undefined drops the entry from the state. */
-export async function read(run: Needs, { id, outputs }: EntryRequest): Promise<EntryResult | undefined> {
-  const state = readRentalState(outputs);
+export async function read(run: Needs, request: EntryRequest): Promise<EntryResult | undefined> {
+  const state = readRentalState(request.outputs);
+  const entry = await readAgain(run, request, state);
+  // Under `up --refresh`, the exported state may go on showing it.
+  if (!entry) run.journal.deleting(state.token, true);
+  return entry;
+}
+
+async function readAgain(
+  run: Needs,
+  { id, outputs }: EntryRequest,
+  state: RentalState,
+): Promise<EntryResult | undefined> {
   const unanswered = unansweredOrder(state.rentalUrn, state, run.clock.now());
   if (unanswered) return readUnanswered(run, { id, outputs }, state, unanswered);
 

@@ -6,7 +6,7 @@ import { locate } from "../../core/rental/locate";
 import { hasEnded } from "../../core/rental/status";
 import { isDown } from "../../core/serving/condition";
 import { hasExpiry } from "../../core/terms";
-import { coverOf, membersInService, type OldEntry } from "../../rules/cover";
+import { coverOf, membersInService, needsFleetCover, type OldEntry } from "../../rules/cover";
 import { otherHolder } from "../../rules/holders";
 import type { Conditions } from "../../rules/rollout";
 import type { Deletion, Gap } from "../../rules/stop";
@@ -105,8 +105,7 @@ export class Covers {
       ...members.filter(({ urn }) => !cover.some((other) => other.urn === urn)),
     ]);
     if (gaps.length === 0 || gaps.some(({ role }) => role !== "member")) return gaps;
-    // A GPU that is itself offline is no use to the rest of its fleet.
-    return (await look(this.run.connection, [old])).get(old.id) === "offline" ? [] : gaps;
+    return needsFleetCover((await look(this.run.connection, [old])).get(old.id)) ? gaps : [];
   }
 
   /** Waits for a successor that hasn't been ready yet. With "expired", it is past its expiry and so is the old GPU. */

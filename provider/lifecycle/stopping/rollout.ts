@@ -2,8 +2,8 @@ import { look } from "../../actions/observe";
 import { abortable } from "../../base/abort";
 import { SECOND } from "../../base/clock";
 import { attempt, messageOf, PendraError } from "../../base/errors";
-import { locate } from "../../core/rental/locate";
-import { type Conditions, membersOf, nextStep, surgeOf } from "../../rules/rollout";
+import { locate, UnexplainedAbsence } from "../../core/rental/locate";
+import { type Conditions, goingWith, membersOf, nextStep, surgeOf } from "../../rules/rollout";
 import { hasInputs } from "../../rules/spares";
 import type { Deletion } from "../../rules/stop";
 import type { View } from "../../rules/view";
@@ -58,10 +58,11 @@ export class Rollouts {
     const { fleet, current } = journal.pageOf(urn)?.gpu ?? {};
     if (!fleet?.maxSurge) return;
     const view = await views.read();
-    const old =
-      membersOf(view, fleet.urn)
+    const oldOnes = (conditions?: Conditions): RentalEntry[] =>
+      membersOf(view, fleet.urn, conditions)
         .find(({ gpu }) => gpu?.urn === urn)
         ?.earlier.filter(({ id }) => id !== current?.id) ?? [];
+    const old = oldOnes().length > 0 ? oldOnes(await this.observe(view, fleet.urn, urn)) : [];
     if (old.length === 0) return;
 
     await this.untilWaitIsChecked(urn);
@@ -95,28 +96,29 @@ export class Rollouts {
       connection,
       inQuestion.map(({ id }) => ({ id, trustedInList: true })),
     );
-    // One look can't tell a rental that Pendra has forgotten from a passing 404, and it would hold its place for good.
-    for (const { id, state } of inQuestion.filter(({ id }) => conditions.get(id) === "unknown"))
-      if (!(await attempt(locate(connection, { ...state, id })))) conditions.set(id, "ended");
+    // One look can't tell a passing 404 from a rental that Pendra has forgotten, or that is in the organisation which
+    // the fleet is leaving. Either would hold its place for good, so both are left to the engine.
+    for (const { id, state } of inQuestion.filter(({ id }) => conditions.get(id) === "unknown")) {
+      const rental = await attempt(locate(connection, { ...state, id }));
+      const isElsewhere =
+        rental instanceof UnexplainedAbsence && !connection.client.hasIdentity(state.seenBy);
+      if (!rental || isElsewhere) conditions.set(id, "ended");
+    }
     return conditions;
   }
 
   /** Gives the reason if the GPU still counts against the fleet's bound. */
-  private async stop(
-    { id, urn, token, state }: RentalEntry,
-    gather: () => Promise<Deletion>,
-  ): Promise<string | undefined> {
+  private async stop(entry: RentalEntry, gather: () => Promise<Deletion>): Promise<string | undefined> {
     const { run } = this;
+    const { id, urn, token, state, resource } = entry;
     // The stored value can't be read if it is secret.
     const drainSeconds = state.drainSeconds ?? run.journal.pageOf(urn)?.rental?.drainSeconds;
-    // A member that took its own old GPU as a spare may have two entries for it.
-    const { entries } = await run.views.read();
-    const alsoGoing = entries
-      .filter((other) => other.urn === urn && other.id === id)
-      .map((other) => other.token);
+    const alsoGoing = goingWith(await run.views.read(), entry);
     const request = { ...state, id, token, alsoGoing, drainSeconds, report: run.log.at(urn) };
     const outcome = await stopIfAllowed(run, request, gather);
-    if (outcome.action !== "keep" || outcome.reason === "about to be adopted") return undefined;
+    const members = membersOf(await run.views.read(), resource.parent ?? "");
+    if (!members.some(({ earlier }) => earlier.some((other) => other.token === token))) return undefined;
+    if (outcome.action !== "keep") return `Another entry holds rental ${id}.`;
     const { problem, advice = "" } = describeRefusal(outcome);
     return `${problem} ${advice}`.trim();
   }
