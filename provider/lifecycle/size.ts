@@ -90,6 +90,9 @@ async function findSize(
     const why = `the size is held, since the fleet's GPUs can't be seen. ${message}`;
     return { kind: "doubt", ...withinBounds(bounds, size, why) };
   };
+  // The stored size may be one that a failed run never reached, and a later read of the state would let this run act on it.
+  const refusal = snapshot instanceof PendraError && declaration.isUpdate && views.refusal(snapshot);
+  if (refusal) throw refusal;
   if (snapshot instanceof PendraError && typeof olds.size === "number") return hold(olds.size, snapshot);
 
   const view = views.of(snapshot);

@@ -1,7 +1,7 @@
 import type { StateReader } from "../actions/state-reader";
 import type { Environment } from "../api/settings";
 import { PendraError } from "../base/errors";
-import { hasProgram, type RunFacts, type View, viewOf } from "../rules/view";
+import { hasProgram, type View, viewOf } from "../rules/view";
 import type { Snapshot } from "../state/snapshot";
 import type { Journal } from "./journal";
 import type { Log } from "./log";
@@ -24,17 +24,17 @@ export class Views {
 
   of(snapshot: Snapshot): View {
     const view = viewOf(snapshot, this.journal.facts());
-    return { ...view, stateProblem: this.refusal(view, view.stateProblem) };
+    return { ...view, stateProblem: this.refusal(view.stateProblem, { isDestroy: !hasProgram(view) }) };
   }
 
   /** Why this run may not rent, or stop a GPU that may be serving. A destroy always goes on, with a warning. */
-  refusal(facts: RunFacts, unreadable: PendraError | undefined): PendraError | undefined {
+  refusal(unreadable: PendraError | undefined, { isDestroy = false } = {}): PendraError | undefined {
     const problem = unreadable
       ? `The stack's state couldn't be read. ${unreadable.message} \`pulumi stack export\` must work in the project's folder.`
       : isOn(this.env.PULUMI_SKIP_CHECKPOINTS) &&
         "PULUMI_SKIP_CHECKPOINTS is on, so a killed run would record no GPU. Unset it.";
     if (!problem) return undefined;
-    if (!hasProgram(facts) || isOn(this.env.PENDRA_UNSAFE_WITHOUT_STATE)) {
+    if (isDestroy || isOn(this.env.PENDRA_UNSAFE_WITHOUT_STATE)) {
       const risk =
         "This run goes on, and may miss a lost rental, another holder of a rental, or the bound of maxSurge.";
       return void this.log.warnOnce("", `${problem} ${risk}`, "state");

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { play } from "../support/sequences/play";
-import { SIMPLEST } from "../support/sequences/scenarios";
+import { OVERLOAD, SIMPLEST } from "../support/sequences/scenarios";
 import { playSeeds } from "../support/sequences/seeds";
 
 const SEQUENCES = 500;
@@ -44,6 +44,7 @@ test(
 
 const fleetOf = (size) => ({ does: "resize a fleet", fleet: "chat", size });
 const ROLL = { does: "roll a fleet", fleet: "chat", by: "generation" };
+const SCALE = { does: "scale a fleet", fleet: "chat", bounds: [1, 2], busySlots: OVERLOAD };
 const KILLED = { crash: { inPost: true } };
 
 // The random sequences take thousands of tries to reach each of these.
@@ -67,6 +68,11 @@ test.each([
     steps: [fleetOf(1), { ...ROLL, boots: { nth: 0, fault: "fails" } }, { does: "nothing", ...KILLED }],
     edit: { does: "revert" },
     rentals: 3,
+  },
+  {
+    name: "an unreadable state doesn't take an overloaded fleet to the size that a failed run stored",
+    steps: [SCALE, { ...ROLL, busySlots: 0, skips: 0 }, { ...SCALE, unreadableState: "at first" }],
+    rentals: 4,
   },
 ])("$name", async ({ steps, edit, rentals }) => {
   const counted = [];

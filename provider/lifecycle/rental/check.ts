@@ -117,7 +117,7 @@ async function planRental(
   if (history) {
     // Here, and not in `create`, since `deleteBeforeReplace` stops the old GPU between the two.
     const view = await views.read();
-    const problem = view.stateProblem ?? (history instanceof PendraError && views.refusal(view, history));
+    const problem = view.stateProblem ?? (history instanceof PendraError && views.refusal(history));
     if (problem) throw problem;
   }
   return { claim: claim ?? UNKNOWN, spareId, mistakes: [...mistakes, ...permissions] };
