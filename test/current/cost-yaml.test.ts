@@ -44,3 +44,36 @@ test("cost refuses a preview in which a provider's key isn't known", async () =>
   expect((await cliJson(stack, "cost")).json).toMatchObject({ difference: { perHourGbp: -1.15 } });
   expect(simulator.billing()).toHaveLength(2);
 });
+
+test.each(["dynamic", "YAML"])(
+  "cost, status and metrics go by a scaled fleet's bounds (%s)",
+  async (frontEnd) => {
+    const { stack, simulator } = await stackIn(frontEnd);
+    const scaled = (max) => ({ chat: fleet({ scale: { min: 1, max, targetUtilisation: 0.5 } }) });
+    const costOf = async (program) =>
+      (await cliJson(stack.declare(program), "cost", "--max-increase", "0")).json;
+    expect(await costOf(scaled(4))).toMatchObject({
+      changes: [{ action: "scale", resource: "chat" }],
+      difference: { perMonthGbp: 839.5, mostPerMonthGbp: 3358 },
+      withinLimit: false,
+    });
+    await stack.passes("up");
+
+    simulator.playTraffic({ busySlots: 5.5, backfill: true });
+    expect((await cliJson(stack, "status")).json.fleets).toMatchObject([
+      { name: "chat", size: 1, serving: 1, min: 1, max: 4, nextSize: 3 },
+    ]);
+    expect((await cli(stack, ["metrics"])).stdout).toContain(
+      'pendra_fleet_max_size{stack="test/dev",fleet="chat"} 4',
+    );
+    expect(await costOf(scaled(4))).toMatchObject({
+      changes: [],
+      withinLimit: true,
+      after: { mostPerMonthGbp: 3358 },
+    });
+    expect(await costOf({ chat: fleet({ count: 2 }) })).toMatchObject({
+      difference: { perMonthGbp: 839.5, mostPerMonthGbp: -1679 },
+      withinLimit: true,
+    });
+  },
+);
