@@ -148,6 +148,23 @@ test("1,000 GPUs take six requests, and a busy neighbour doesn't hide a last req
   expect(org.pendra.received("GET /usage/logs")).toHaveLength(3);
 });
 
+test("a reading for metrics asks for the last use of only those GPUs that expire when idle", async () => {
+  const org = organisation();
+  const [busy] = Array.from({ length: 50 }, (_, index) => org.rent("shop/prod", `chat-${index}`));
+  org.rent("shop/dev", "trial", { expireWhenIdle: "30m" });
+  await org.pass(HOUR);
+  org.pendra.logRequests(org.workerOf(busy), 3000);
+  const logReads = async (isRoutine) => {
+    org.pendra.requests.length = 0;
+    const { problems } = await org.run(async (connection, stacks) =>
+      assess(connection, await survey(connection, stacks), isRoutine),
+    );
+    expect(problems).toMatchObject([{ kind: "expired", resource: "trial" }]);
+    return org.pendra.received("GET /usage/logs").length;
+  };
+  expect([await logReads(false), await logReads(true)]).toEqual([53, 3]);
+});
+
 test("a dead GPU's problem says what up does about it", async () => {
   const org = organisation();
   const gpu = org.rent("shop/prod", "chat");

@@ -5,7 +5,7 @@ import { printable } from "../../base/text";
 import type { CommandResult } from "../exit-codes";
 import { writeWhole } from "../files/write";
 import { connect } from "../organisation/connect";
-import { readStacksIfAble, type StackOptions } from "../stacks/read";
+import type { StackOptions } from "../stacks/read";
 import { readStatus } from "../status/read";
 import { type GpuStatus, PROBLEM_KINDS, SOURCES, type Status } from "../status/shape";
 import { note } from "../terminal/output";
@@ -19,7 +19,7 @@ type Value = number | boolean | null | undefined;
 
 /** It exits with 0 whenever it has printed, since a collector must get the reading that says what failed. */
 export async function run(options: Options): Promise<CommandResult> {
-  const status = await attempt(readStatus(connect(), options, readStacksIfAble));
+  const status = await attempt(readStatus(connect(), options, true));
   if (status instanceof PendraError) note(status.message);
   else for (const { kind, detail } of status.problems) if (kind === "unreadable") note(detail);
   const text = await asMetrics(status instanceof PendraError ? undefined : status, Date.now());
@@ -43,7 +43,6 @@ export function asMetrics(status: Status | undefined, now: number): Promise<stri
         gauge.labels(...labels.map(([, text]) => printable(text ?? ""))).set(value);
       }
     };
-  const seconds = (time: string | null): number => parseTime(time) / SECOND;
 
   gaugesOf([now])("read_timestamp_seconds", "When this reading was taken.", () => now / SECOND);
   const source = gaugesOf(SOURCES, (source) => ({ source }));
@@ -67,7 +66,6 @@ export function asMetrics(status: Status | undefined, now: number): Promise<stri
   gpu("gpu_running_requests", "Requests that a GPU is running.", (row) => row.runningRequests);
   gpu("gpu_queued_requests", "Requests that wait for a GPU.", (row) => row.queuedRequests);
   gpu("gpu_slots", "Requests that a GPU can run at once.", (row) => row.slots);
-  gpu("gpu_last_request_timestamp_seconds", "A GPU's last use.", (row) => seconds(row.lastRequestAt));
 
   const fleet = gaugesOf(status.fleets, ({ stack, name }) => ({ stack, fleet: name }));
   fleet("fleet_size", "A fleet's members.", (row) => row.size);
@@ -80,7 +78,8 @@ export function asMetrics(status: Status | undefined, now: number): Promise<stri
   const spent = status.unread.includes("rentals") ? null : status.monthToDateGbp;
   bill("month_spend_gbp", "The organisation's GPU bill for this month so far.", () => spent);
   bill("month_budget_gbp", "The organisation's budget for a month.", (row) => row.monthlyBudgetGbp);
-  bill("budget_exhaustion_timestamp_seconds", "The budget's end.", (row) => seconds(row.budgetRunsOutAt));
+  const runsOutAt = parseTime(status.budgetRunsOutAt) / SECOND;
+  bill("budget_exhaustion_timestamp_seconds", "When the budget runs out at this rate.", () => runsOutAt);
 
   const problems = gaugesOf(PROBLEM_KINDS, (kind) => ({ kind }));
   // A count of none proves nothing while a source is unread.

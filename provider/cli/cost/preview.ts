@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { attempt, PendraError } from "../../base/errors";
+import { groupBy } from "../../base/group-by";
 import { quote } from "../../base/text";
 import { kindOf, parseUrn } from "../../component/names";
 import { containsUnknown } from "../../component/values";
 import { stackFlag } from "../../engine/backend";
 import { pulumi, PulumiError } from "../../engine/cli";
 import { parseJson } from "../files/json-file";
-import { isSizeEntry } from "../stacks/fleets";
 
 const state = z.object({
   urn: z.string().nullish(),
@@ -66,8 +66,8 @@ export function parsePreview(text: string, source: string): Preview {
     throw new PendraError(`${source} isn't a whole Pulumi preview. ${HOW_TO_SAVE}`);
   const all = data.steps ?? [];
   for (const step of all) requirePriceable(step, all);
-  const steps = all.filter((step) => kindOf(parseUrn(step.urn).type) === "rental");
-  return { urn, steps, sizeSteps: all.filter((step) => isSizeEntry(parseUrn(step.urn).type)) };
+  const byKind = groupBy(all, (step) => kindOf(parseUrn(step.urn).type));
+  return { urn, steps: byKind.get("rental") ?? [], sizeSteps: byKind.get("size") };
 }
 
 /** The steps that Pulumi 3.260 can take with a GPU. */

@@ -12,15 +12,13 @@ export interface Fleet {
   scaling?: Properties;
 }
 
-export const isSizeEntry = (type: string): boolean => type.endsWith(":FleetSize");
-
 export function fleetsIn({ resources }: Deployment): Fleet[] {
   const children = groupBy(resources, ({ parent }) => parent);
   const fleets = resources.filter((resource) => resource.type === FLEET_TYPE && !resource.delete);
   return fleets.map(({ urn }) => ({
     urn,
     entries: children.get(urn)?.filter(({ type }) => kindOf(type) === "rental") ?? [],
-    scaling: scalingIn(children.get(urn)?.find(({ type }) => isSizeEntry(type))?.inputs),
+    scaling: scalingIn(children.get(urn)?.find(({ type }) => kindOf(type) === "size")?.inputs),
   }));
 }
 

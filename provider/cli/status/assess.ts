@@ -26,18 +26,22 @@ import {
 } from "./problems";
 import { type GpuStatus, type Problem, PROBLEM_KINDS, SOURCES, type Status } from "./shape";
 
-export async function assess(connection: Connection, survey: Survey): Promise<Status> {
+/** A last use can take a request for each idle GPU, so with `isRoutine` it is read only where an expiry needs it. */
+export async function assess(connection: Connection, survey: Survey, isRoutine = false): Promise<Status> {
   const { live, spend, stacks } = survey;
   const now = connection.client.serverNow();
   const rentals = live.map(({ rental }) => rental);
+  const judged = expiryHolders(stacks.flatMap(rentalEntries));
+  const watched = rentals.filter(
+    ({ id }) => !isRoutine || judged.get(id)?.some(({ state }) => state.expireWhenIdle),
+  );
   const [workers, usage, idleEntries] = await Promise.all([
     connection.workers.readWithRetries(Infinity),
-    attempt(readLastRequests(connection, rentals, now)),
+    attempt(readLastRequests(connection, watched, now)),
     findEntriesWithNoGpu(connection, survey),
   ]);
   const lastRequests = usage instanceof PendraError ? undefined : usage;
   const lastRequestOf = ({ workerId }: Rental): number | undefined => lastRequests?.get(workerId ?? "");
-  const judged = expiryHolders(stacks.flatMap(rentalEntries));
   // Without the log, idleness can't be seen. Of several entries that hold a rental, the most patient counts.
   const expiryOf = ({ rental }: LiveRental): number => {
     const lastUse = lastRequests ? (lastRequestOf(rental) ?? NaN) : Infinity;

@@ -11,17 +11,19 @@ import type { Status } from "./shape";
 export async function readStatus(
   connection: Connection,
   options: StackOptions,
-  read = readStacks,
+  isRoutine = false,
 ): Promise<Status> {
+  // A reading on a timer has something to say even with no state.
+  const read = isRoutine ? readStacksIfAble : readStacks;
   const own = await survey(connection, () => read(options));
   if (options.all || options.state || own.live.every(({ ownership }) => ownership !== "orphan"))
-    return assess(connection, own);
+    return assess(connection, own, isRoutine);
 
   const names = new Set(own.stacks.map(({ name }) => name));
   const all = await survey(connection, async () => {
     const [ours, every] = await Promise.all([read(options), readStacksIfAble({ all: true })]);
     return [...ours, ...every.filter(({ name }) => !name || !names.has(name))];
   });
-  const status = await assess(connection, all);
+  const status = await assess(connection, all, isRoutine);
   return { ...status, problems: status.problems.filter(({ stack }) => stack === null || names.has(stack)) };
 }
