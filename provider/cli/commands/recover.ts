@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { recoverStack, type Recovery, toRecover } from "../../actions/recover";
 import { attempt, optional, PendraError } from "../../base/errors";
 import { printable } from "../../base/text";

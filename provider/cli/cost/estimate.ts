@@ -7,18 +7,11 @@ import { readInventory } from "../organisation/inventory";
 import { type Budget, projectBill } from "../organisation/monthly";
 import { fleetUrnOf } from "../stacks/fleets";
 import { holdersOf, type Stack, stackNameOf } from "../stacks/read";
-import { type Change, findChanges } from "./changes";
+import { findChanges } from "./changes";
 import type { Preview, Step } from "./preview";
 import { inputsOf, type PricedGpu } from "./price";
-import { minus, type Range, rangeOf, sum } from "./range";
+import { minus, type PricedChange, type Range, rangeOf, sum } from "./range";
 import { priceScaled, scaledFleets } from "./scaled";
-
-export interface PricedChange extends Omit<Change, "action"> {
-  action: Change["action"] | "scale";
-  /** What changes, besides the GPU and its tier. */
-  detail: string | null;
-  difference: Range;
-}
 
 export interface Estimate {
   stacks: string[];

@@ -3,9 +3,9 @@ import { pounds } from "../../base/money";
 import { describeBudget, HOURS_A_MONTH } from "../organisation/monthly";
 import { code, markdownTable } from "../terminal/markdown";
 import { type Column, layOut, paint, paragraph, sections, type Style } from "../terminal/table";
-import { type Estimate, isWithin, type PricedChange } from "./estimate";
+import { type Estimate, isWithin } from "./estimate";
 import type { PricedGpu } from "./price";
-import type { Range } from "./range";
+import type { PricedChange, Range } from "./range";
 
 type Quote = (text: string) => string;
 

@@ -1,5 +1,6 @@
 import { total } from "../../base/money";
 import { aMonth } from "../organisation/monthly";
+import type { Change } from "./changes";
 import type { PricedGpu } from "./price";
 
 /** An amount with every first choice and every fleet at its `min`, and at its top, which is null if nothing limits it. */
@@ -8,6 +9,13 @@ export interface Range {
   perMonthGbp: number;
   mostPerHourGbp: number | null;
   mostPerMonthGbp: number | null;
+}
+
+export interface PricedChange extends Omit<Change, "action"> {
+  action: Change["action"] | "scale";
+  /** What changes, besides the GPU and its tier. */
+  detail: string | null;
+  difference: Range;
 }
 
 export function range(perHourGbp: number, mostPerHourGbp: number | null): Range {

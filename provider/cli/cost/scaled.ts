@@ -8,10 +8,9 @@ import { HOURS_A_MONTH } from "../organisation/monthly";
 import { scalingIn } from "../stacks/fleets";
 import { ownerOf } from "../stacks/owners";
 import type { Stack } from "../stacks/read";
-import type { PricedChange } from "./estimate";
 import type { Preview } from "./preview";
 import { inputsOf, type PricedGpu, priceNewRental } from "./price";
-import { minus, range, type Range, rangeOf, sum } from "./range";
+import { minus, type PricedChange, range, type Range, rangeOf, sum } from "./range";
 
 // A scaled fleet's members come and go with the load, so it is priced by its bounds. With min 1, max 4 and a window
 // that raises min to 3 for 200 of a month's 730 hours, it has 1,130 to 2,920 GPU-hours, whatever its size is now.

@@ -6,21 +6,7 @@ import type { Resource } from "../../engine/deployment";
 import type { Fleet } from "../stacks/fleets";
 import { ownerOf } from "../stacks/owners";
 import type { Stack } from "../stacks/read";
-import type { GpuStatus } from "./shape";
-
-export interface FleetStatus {
-  stack: string;
-  name: string;
-  size: number;
-  /** Null while the workers can't be read. */
-  serving: number | null;
-  /** The bounds now. Those of a fixed fleet are its size. */
-  min: number;
-  max: number;
-  /** A scaled fleet's busy slots, and the size that an `up` would give it now. */
-  load: number | null;
-  nextSize: number | null;
-}
+import type { FleetStatus, GpuStatus } from "./shape";
 
 /** Each fleet of the stacks, also one with no members. */
 export function assessFleets(

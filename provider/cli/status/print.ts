@@ -13,8 +13,7 @@ import {
   sections,
   type Style,
 } from "../terminal/table";
-import type { FleetStatus } from "./fleets";
-import type { GpuStatus, Problem, Status } from "./shape";
+import type { FleetStatus, GpuStatus, Problem, Status } from "./shape";
 
 const HEALTH_STYLES: Record<string, Style> = {
   healthy: "green",

@@ -1,6 +1,5 @@
 import type { Budget } from "../organisation/monthly";
 import type { LiveRental } from "../stacks/live";
-import type { FleetStatus } from "./fleets";
 
 // What `status --json` prints, and `metrics` is made from.
 
@@ -27,6 +26,20 @@ export interface GpuStatus {
   lastRequestAt: string | null;
   /** For `expireWhenIdle`, if no request comes first. */
   expiresAt: string | null;
+}
+
+export interface FleetStatus {
+  stack: string;
+  name: string;
+  size: number;
+  /** Null while the workers can't be read. */
+  serving: number | null;
+  /** The bounds now. Those of a fixed fleet are its size. */
+  min: number;
+  max: number;
+  /** A scaled fleet's busy slots, and the size that an `up` would give it now. */
+  load: number | null;
+  nextSize: number | null;
 }
 
 export const SOURCES = ["rentals", "stacks", "workers", "usage"] as const;
