@@ -114,6 +114,6 @@ export async function benchScaling(folder?: string): Promise<void> {
   // Always of made-up days, so that it is the same on every run and holds nobody's data.
   const { counts: week, name } = syntheticTraces()[1]!;
   const requests = requestsAt({ name, counts: week.slice(0, 3 * STEPS_A_DAY) }, 20);
-  const outcome = replay(requests, 10, ourRule({ min: 1, max: 20 }));
+  const outcome = replay(requests, 6, ourRule({ min: 1, max: 20 }));
   writeFileSync(join(ROOT, "docs/scaling.svg"), drawPicture(requests, outcome, 20));
 }

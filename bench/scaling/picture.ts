@@ -24,7 +24,7 @@ export function drawPicture({ seconds, busySlots }: Requests, outcome: Outcome, 
   const load = busySlots.map((busy, step) => `${x(step * STEP)} ${y(busy / SLOTS)}`).join("L");
   const days = Array.from({ length: seconds / 86_400 }, (_, day) => day);
   const share = Math.round((100 * outcome.gpuHours) / ((peak * seconds) / 3600));
-  const result = `${share}% of the GPU-hours, with ${(100 * outcome.late).toFixed(1)}% of requests late`;
+  const result = `${share}% of the GPU-hours, with ${(100 * outcome.late).toFixed(2)}% of requests late`;
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 820 300" font-family="sans-serif" font-size="13" role="img">`,
     `<title>A scaled fleet follows ${days.length} days of synthetic load, for ${result}.</title>`,

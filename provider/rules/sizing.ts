@@ -1,11 +1,11 @@
 // The load is the number of busy slots, minute by minute over the last hour. Two moving averages follow it, over
-// about 4 and 12 minutes. A new GPU is a quarter of an hour away, so the rule expects the slow average, plus three
-// times what the fast one is above it, plus twice their usual gap in the hour. It keeps a fifth more slots than that,
-// or what Erlang's C formula needs for 99% of requests to wait under 10 s, which is more in a small fleet. It
-// shrinks only as far as would suit a tenth more load. The constants come from `npm run bench -- scaling`.
+// about 4 and 20 minutes. A new GPU is a quarter of an hour away, so the rule expects the slow average, plus twice
+// what the fast one is above it, plus their usual gap in the hour. It keeps 40% more slots than that, for the
+// jumps that nothing foretells, or what Erlang's C formula needs for 99% of requests to wait under 10 s, which is
+// more in a small fleet. It shrinks only as far as would suit a tenth more load. The constants come from replays.
 //
-// For example, the averages are 20 and 22 and their usual gap is 1, after a higher peak. It expects 20 + 6 + 2 = 28
-// busy slots, so it wants 33.6, which is 9 GPUs of 4 slots. A fleet of 12 would shrink to 10.
+// For example, the averages are 20 and 22 and their usual gap is 1. The rule expects 20 + 4 + 1 = 25 busy slots, so
+// it wants 35, which is 9 GPUs of 4 slots. A fleet of 12 would shrink to 10.
 import { MINUTE, SECOND } from "../base/clock";
 import { PendraError } from "../base/errors";
 import { type Bounds, boundsAt, parseScale, type Scale } from "../component/scale";
@@ -57,7 +57,7 @@ export function explainSize(scale: Scale, seen: FleetLoad, spanMs: number = LOOK
   const gpusFor = (times: number): number => {
     const needed = scale.targetUtilisation
       ? (times * expected) / scale.targetUtilisation
-      : Math.max(1.2 * times * expected, erlangSlots(Math.min(times * usual, bounds.max * slots), meanMs));
+      : Math.max(1.4 * times * expected, erlangSlots(Math.min(times * usual, bounds.max * slots), meanMs));
     return Math.ceil(needed / slots - 0.01);
   };
   // A fleet at 0 shows no load and can't come back by itself, so the last GPU stays while there is any.
@@ -103,14 +103,14 @@ function forecast(busy: number[], meanMs: number): { load: number; usual: number
   let [slow, peak, variance] = [fast, fast, 0];
   for (const slots of busy) {
     fast += (slots - fast) / 4;
-    slow += (fast - slow) / 12;
+    slow += (fast - slow) / 20;
     peak = Math.max(peak, fast);
     variance += (fast - slow) ** 2 / busy.length;
   }
   // Random arrivals open a gap even under a steady load, and Erlang's formula already allows for those.
   const gap = Math.sqrt(Math.max(variance - 0.3 * Math.min(meanMs / MINUTE, 1) * slow, 0));
   // The limits keep a fall from growing the fleet, and a sudden step from running away with it.
-  const expected = slow + 3 * Math.max(fast - slow, 0) + Math.min(2 * gap, peak - slow);
+  const expected = slow + 2 * Math.max(fast - slow, 0) + Math.min(gap, peak - slow);
   return { load: fast, usual: slow, expected: Math.min(expected, 1.5 * peak) };
 }
 

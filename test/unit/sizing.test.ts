@@ -27,8 +27,8 @@ test.each([
   [0.5, 1],
   [3, 2],
   [10, 4],
-  [45, 14],
-  [95, 29],
+  [45, 16],
+  [95, 34],
 ])("a steady %d busy slots get %i GPUs", (busy, size) => {
   expect(sizeFleet(WIDE, traffic(busy))).toBe(size);
 });
@@ -48,7 +48,7 @@ test("long requests get more headroom, since a wait for a slot is longer", () =>
   expect(sizeFleet(WIDE, traffic(10, 120))).toBeGreaterThan(sizeFleet(WIDE, traffic(10, 2)));
 });
 
-test("a rise is met ahead of time, and a step by at most 1.8 times its height", () => {
+test("a rise is met ahead of time, and a step by little over twice its height", () => {
   expect(
     sizeFleet(
       WIDE,
@@ -61,7 +61,7 @@ test("a rise is met ahead of time, and a step by at most 1.8 times its height", 
       traffic((ago) => (ago < minutes ? 40 : 2)),
     );
     expect(size * 4).toBeGreaterThan(40);
-    expect(size * 4).toBeLessThanOrEqual(72);
+    expect(size * 4).toBeLessThanOrEqual(84);
   }
 });
 
