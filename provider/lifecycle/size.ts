@@ -22,8 +22,15 @@ import { withinBounds } from "../rules/sizing";
 import { fleetOf, hasProgram } from "../rules/view";
 import { type ReadInputs, readInputs } from "../state/inputs";
 import { modelsOf } from "../state/sizes";
-import type { CheckRequest, CheckResult, CreateRequest, DiffResult, EntryRequest } from "./requests";
-import type { ChangeRequest, EntryResult } from "./requests";
+import type {
+  ChangeRequest,
+  CheckRequest,
+  CheckResult,
+  CreateRequest,
+  DiffResult,
+  EntryRequest,
+  EntryResult,
+} from "./requests";
 import type { Run } from "./run";
 import { hasOtherOrders, settleOtherOrders } from "./stopping/lost-rentals";
 
@@ -85,15 +92,18 @@ async function findSize(
 ): Promise<SizeDecision> {
   // The reply also gives Pendra's time, by which the schedule goes.
   const [snapshot, rentals] = await Promise.all([state.atStart(), connection.rentals.read()]);
-  const hold = (size: number, { message }: PendraError): SizeDecision => {
-    const bounds = boundsAt(wanted.scale, connection.client.serverNow());
-    const why = `the size is held, since the fleet's GPUs can't be seen. ${message}`;
-    return { kind: "doubt", ...withinBounds(bounds, size, why) };
+  const hold = (size: unknown, what: string, { message }: PendraError): SizeDecision => {
+    const why = `${what} can't be read. ${message}`;
+    if (typeof size !== "number") throw new PendraError(`The fleet can't be sized, since ${why}`);
+    return {
+      kind: "doubt",
+      ...withinBounds(boundsAt(wanted.scale, connection.client.serverNow()), size, why),
+    };
   };
   // The stored size may be one that a failed run never reached, and a later read of the state would let this run act on it.
   const refusal = snapshot instanceof PendraError && declaration.isUpdate && views.refusal(snapshot);
   if (refusal) throw refusal;
-  if (snapshot instanceof PendraError && typeof olds.size === "number") return hold(olds.size, snapshot);
+  if (snapshot instanceof PendraError) return hold(olds.size, "the stack's state", snapshot);
 
   const view = views.of(snapshot);
   // After a rename by alias, the state may still have the members under the fleet's old URN.
@@ -104,14 +114,14 @@ async function findSize(
     const mayTakeOver = view.entries.some(
       ({ state }) => state.models?.some((model) => includesId(wanted.models, model)) ?? true,
     );
-    if (decision.kind !== "doubt" || !(mayTakeOver || snapshot instanceof PendraError)) return decision;
+    if (decision.kind !== "doubt" || !mayTakeOver) return decision;
     throw new PendraError(
       `This fleet may be taking over from other GPUs, so it can't start at its min. Try again. ${decision.reason}`,
     );
   }
 
   const size = new Set(entries.map(({ urn }) => urn)).size;
-  if (rentals instanceof PendraError) return hold(size, rentals);
+  if (rentals instanceof PendraError) return hold(size, "the list of rentals", rentals);
   const orders = view.orders.filter((order) =>
     isSameEntry(order.urn.replace(/\d+$/, "0"), memberUrn(urn, 0)),
   );

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { fleet, gpu, secret, stackIn } from "../support/front-ends";
+import { fleet, gpu, ref, secret, stackIn } from "../support/front-ends";
 import { extremes } from "../support/ledger";
 import { DELETE, POST, RENTAL_ONLY } from "../support/pendra";
 import { CLOSED, loadFor, LOG, SCALE, scaled } from "../support/scaling";
@@ -34,7 +34,9 @@ describe.each(["dynamic", "YAML"])("%s", (frontEnd) => {
 
     loadFor(simulator, 1);
     simulator.inject({ on: LOG, status: 400, times: Infinity });
-    expect(await stack.passes("up", "--expect-no-changes")).toMatch(/warning: 3 GPUs .*the size is held/);
+    expect(await stack.passes("up", "--expect-no-changes")).toMatch(
+      /warning: 3 GPUs .*the load can't be seen/,
+    );
     stack.expectBilling(3);
     simulator.clearFaults();
     await stack.passes("up");
@@ -46,7 +48,7 @@ describe.each(["dynamic", "YAML"])("%s", (frontEnd) => {
     const { stack, simulator } = await busyFleet(frontEnd, 2);
     // A fleet that looked new would start at its min.
     simulator.inject({ on: LOG, status: 400, times: Infinity });
-    expect(await stack.passes("up")).toContain("2 GPUs (bounds 1 to 4): the size is held");
+    expect(await stack.passes("up")).toContain("2 GPUs (bounds 1 to 4): the load can't be seen");
     expect(await stack.declare({ talk: scaled() }).fails("preview")).toContain("may be taking over");
     const aliases = [
       frontEnd === "YAML" ? "urn:pulumi:dev::test::pendra:index:GpuFleet::chat" : { name: "chat" },
@@ -102,7 +104,7 @@ describe.each(["dynamic", "YAML"])("%s", (frontEnd) => {
     const { stack, simulator } = await stackIn(frontEnd, structuredClone(RENTAL_ONLY));
     const window = { during: "* 25 * * *", timeZone: "UTC", min: 2 };
     for (const [chat, error] of [
-      [scaled(), /scale can't work with this key.*usage/],
+      [scaled(), /scale can't work with this key.*Usage & workers/],
       [scaled({ count: 2 }), "set exactly one of count"],
       [scaled({ scale: { ...SCALE, schedule: [window] } }), "must be a cron expression"],
       [scaled({ scale: CLOSED, models: ["qwen3.5:4"] }), "qwen3.5:4b"],
@@ -189,6 +191,16 @@ test("a dependency that fails under --continue-on-error stops no GPU", async () 
     .begin("up", "--continue-on-error").finished;
   expect([code === 0, output]).toEqual([false, expect.stringContaining("It is broken")]);
   stack.expectBilling(2);
+});
+
+test("in YAML too, a dependency that fails leaves a scaled fleet's GPUs as they are", async () => {
+  const { stack, simulator } = await stackIn("YAML");
+  await stack.declare({ chat: scaled() }).passes("up");
+  simulator.inject({ on: POST, status: 400 });
+  await stack
+    .declare({ first: gpu(), chat: scaled({ name: ref("first", "workerId") }) })
+    .fails("up", "--continue-on-error");
+  stack.expectBilling(1);
 });
 
 test("an option that a scaled fleet inherits, or that a transform gives its members, is refused", async () => {

@@ -47,6 +47,10 @@ test("with no preview, the GPU that would break a stack's limit is never rented"
     .fails("up", "--policy-pack", "policies");
   expect(simulator.ledger()).toHaveLength(2);
   stack.expectBilling(2);
+
+  stack.program(`new pendra.GpuFleet("fleet", { ...${GOOD}, scale: { min: 1, max: 3 } });`);
+  expect(await stack.fails("up", "--policy-pack", "policies")).toContain("highest max the stack has 3 GPUs");
+  stack.expectBilling(2);
 });
 
 test.each([
