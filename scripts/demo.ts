@@ -1,4 +1,5 @@
 // Runs examples/basic, or with the argument `yaml` examples/yaml, through the real Pulumi engine, against the simulator.
+// The argument `scale` runs a scaled fleet instead.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
@@ -7,6 +8,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { startSimulator } from "../provider/testing/simulator/server";
 import { printOnce } from "./demo-output";
+import { scaleDemo } from "./demo-scale";
 import { isolatedEnvironment } from "./engine/environment";
 import { ensureEngine, hasYamlHost, ROOT } from "./engine/install";
 
@@ -20,8 +22,11 @@ function yamlProject(scratch: string): string {
 }
 
 async function main(language: string | undefined): Promise<void> {
+  if (language === "scale") return scaleDemo(await ensureEngine());
   if (language !== undefined && language !== "yaml")
-    throw new Error(`There is no ${language} demo. Run \`npm run demo\` or \`npm run demo -- yaml\`.`);
+    throw new Error(
+      `There is no ${language} demo. Run \`npm run demo\`, alone or with \`-- yaml\` or \`-- scale\`.`,
+    );
   const path = await ensureEngine();
   if (language && !hasYamlHost(path)) {
     throw new Error(

@@ -29,6 +29,17 @@ test("the demo runs the basic example, and ignores a real key and address", asyn
   expect(simulator.requests).toEqual([]);
 });
 
+test("the scaling demo grows a fleet and shrinks it again, and ignores a real key and address", async () => {
+  const simulator = await newSimulator();
+  const { output } = await new Stack(simulator).run("npm", "--prefix", ROOT, "run", "demo", "--", "scale");
+  const lines = [...output.matchAll(/^\d\d:\d\d +(#+) +(\d+) GPU/gm)];
+  const sizes = lines.map(([, billing]) => billing.length);
+  expect(sizes).toEqual(lines.map(([, , said]) => Number(said)));
+  expect(Math.max(...sizes)).toBeGreaterThanOrEqual(Math.max(sizes[0], sizes.at(-1)) + 2);
+  expect(output).toContain("nothing is billing");
+  expect(simulator.requests).toEqual([]);
+});
+
 test("cheapest-model", async () => {
   const { stack } = await example("cheapest-model", {
     keys: { [SIMULATOR_KEY]: {}, pdr_sk_app: { permissions: [] } },
