@@ -81,6 +81,16 @@ test("the tests in the testing guide pass", () => {
   expect(output).toContain("# pass 2");
 });
 
+test("the scaling guide's test of a schedule passes", () => {
+  const { project, files } = projectWith(
+    blocks("docs/scaling.md", "ts").filter((code) => code.includes("assert")),
+  );
+  const args = ["node_modules/tsx/dist/cli.mjs", "--test", "--test-reporter", "tap", ...files];
+  expect(execFileSync(process.execPath, args, { cwd: project.folder, encoding: "utf8" })).toContain(
+    "# pass 1",
+  );
+});
+
 test.each([
   ["README.md", "basic"],
   ["docs/deploy.md", "basic"],
