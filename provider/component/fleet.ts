@@ -118,15 +118,3 @@ export function requireSize(fleet: string, size: unknown): number {
       "or it has never been sized and this command leaves it out. Include it in --target, or leave out --run-program.",
   );
 }
-
-/** Why a scaled fleet, or a member of one, can't have these options. */
-export function scalingRefusal(
-  options: { protect?: boolean; retainOnDelete?: boolean } = {},
-): string | undefined {
-  const option = (["protect", "retainOnDelete"] as const).find((name) => options[name]);
-  return (
-    option &&
-    `scale can't be used with the ${option} option, which may come from a parent or a transform, since the ` +
-      "fleet couldn't then stop a GPU. Remove the option, or use count."
-  );
-}

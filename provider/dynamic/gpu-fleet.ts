@@ -1,15 +1,15 @@
 import type { Placement } from "../api/schemas/compute";
 import { originOf } from "../api/settings";
-import { fleetPrice, type FleetValues, planFleet } from "../component/fleet";
-import { FLEET_TYPE } from "../component/names";
+import { fleetPrice, type FleetValues, planFleet, requireSize } from "../component/fleet";
+import { FLEET_TYPE, SIZE_TYPE } from "../component/names";
 import { optionsFor, optionsForMembers } from "../component/options";
 import type { Scale } from "../component/scale";
 import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
-import { markAsTransparent } from "./entry/applied-options";
-import { markAsFleet } from "./entry/declaration";
+import { markAsTransparent, reveal } from "./entry/applied-options";
+import { type Constructed, declare, deferred, markAsFleet, urnFor } from "./entry/declaration";
 import { refuseUnsafeOptions } from "./entry/options";
-import { whenSized } from "./fleet-size";
+import { forwarder } from "./host/forwarder";
 import { plainErrors } from "./internals";
 import { RentedGpu } from "./rented-gpu";
 import * as pulumi from "./sdk";
@@ -134,6 +134,30 @@ export class GpuFleet extends pulumi.ComponentResource {
 
 /** Each scaled fleet's members. As a field, they would be among a stack's outputs when it exports the fleet. */
 const declared = new WeakMap<GpuFleet, Promise<RentedGpu[]>>();
+
+class FleetSize extends pulumi.CustomResource {
+  declare readonly size: pulumi.Output<number>;
+}
+
+/** Registers the entry by which the provider sizes a scaled fleet, and then has the members declared. */
+function whenSized<Members>(
+  name: string,
+  inputs: pulumi.Inputs,
+  opts: pulumi.CustomResourceOptions,
+  declareMembers: (size: number) => Members,
+): Promise<Members> {
+  const [constructed, setConstructed] = deferred<Constructed>();
+  const __pendra = declare("size", inputs, opts, constructed);
+  const props = { ...inputs, size: undefined, __pendra, __provider: forwarder("FleetSize") };
+  const resource = new FleetSize(SIZE_TYPE, name, props, optionsFor("size", opts));
+  const members = reveal(resource.size).then((size) =>
+    plainErrors(() => declareMembers(requireSize(name, size))),
+  );
+  // Its turn lasts until the members are at the gate, so that no GPU in between is taken for the last.
+  const result = pulumi.output(Promise.allSettled([members]).then(() => true));
+  setConstructed({ resource, urn: urnFor(SIZE_TYPE, name, opts), result });
+  return members;
+}
 
 function refuseMembers(fleet: string): never {
   throw new pulumi.RunError(

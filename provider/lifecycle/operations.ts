@@ -1,6 +1,6 @@
 import { PendraError } from "../base/errors";
 import { printable } from "../base/text";
-import { type EntryKind, rentalUrnOf } from "../component/names";
+import { rentalUrnOf } from "../component/names";
 import { secretNames } from "../state/secrets";
 import { check } from "./rental/check";
 import { create } from "./rental/create";
@@ -18,7 +18,7 @@ import type {
   EntryResult,
 } from "./requests";
 import type { Run } from "./run";
-import * as size from "./size";
+import type * as size from "./size";
 import * as readiness from "./wait/readiness";
 
 export { PartialCreateError } from "./rental/create";
@@ -34,10 +34,11 @@ export interface Operations {
   delete(request: EntryRequest): Promise<void>;
 }
 
-const HANDLERS = { rental: { check, diff, create, read, update, remove }, wait: readiness, size };
+const HANDLERS = { rental: { check, diff, create, read, update, remove }, wait: readiness };
 
-export function operationsOf(run: Run, kind: EntryKind): Operations {
-  const handlers = HANDLERS[kind];
+/** For a fleet's size, the caller gives the module, so that only a stack with a scaled fleet loads it. */
+export function operationsOf(run: Run, entry: "rental" | "wait" | typeof size): Operations {
+  const handlers = typeof entry === "string" ? HANDLERS[entry] : entry;
 
   async function redacting<T>(work: () => T | Promise<T>): Promise<T> {
     try {
@@ -87,6 +88,13 @@ function declare(
   { declaration }: CheckRequest,
 ): void {
   if (declaration.refusal) throw new PendraError(declaration.refusal);
+  const keeper = (["protect", "retainOnDelete"] as const).find((name) => declaration.options?.[name]);
+  if (keeper && declaration.fleet?.isScaled) {
+    throw new PendraError(
+      `scale can't be used with the ${keeper} option, which may come from a parent or a transform, since the ` +
+        "fleet couldn't then stop a GPU. Remove the option, or use count.",
+    );
+  }
   if (declaration.programFailed) run.queue.close("The program has failed.");
   run.state.stack = declaration.stack ?? run.state.stack ?? "";
   if (!declaration.isUpdate) return;

@@ -16,7 +16,7 @@ export class ProviderProcess {
   configKey?: string;
   readonly engine: Engine;
   private readonly shutdown: Shutdown;
-  private started?: Promise<(kind: EntryKind) => Operations>;
+  private started?: Promise<(kind: EntryKind) => Promise<Operations>>;
 
   constructor(engineAddress: string) {
     this.engine = connectToEngine(engineAddress);
@@ -35,7 +35,7 @@ export class ProviderProcess {
   ): Promise<T> {
     const call = async (): Promise<T> => {
       const operationsOf = await (this.started ??= this.start());
-      return work(operationsOf(kind)).finally(() => this.engine.flush());
+      return work(await operationsOf(kind)).finally(() => this.engine.flush());
     };
     return this.shutdown.during(call, { rents: kind === "rental" && method === "create" });
   }
@@ -45,7 +45,7 @@ export class ProviderProcess {
     this.shutdown.abort(new PendraError("The command was cancelled."));
   }
 
-  private async start(): Promise<(kind: EntryKind) => Operations> {
+  private async start(): Promise<(kind: EntryKind) => Promise<Operations>> {
     const { engine, configKey } = this;
     const { backendThrough } = await import("../engine/backend");
     const { operationsOf } = await import("./operations");
@@ -58,6 +58,6 @@ export class ProviderProcess {
       configKey,
       signal: this.shutdown.signal,
     });
-    return (kind) => operationsOf(run, kind);
+    return async (kind) => operationsOf(run, kind === "size" ? await import("./size") : kind);
   }
 }

@@ -10,7 +10,6 @@ import { traceOrders } from "../actions/orders";
 import { PendraError } from "../base/errors";
 import { includesId } from "../base/ids";
 import type { Mistake } from "../base/validation";
-import { scalingRefusal } from "../component/fleet";
 import { isSameEntry, memberUrn } from "../component/names";
 import { boundsAt, parseScale } from "../component/scale";
 import { containsUnknown, type Properties, wrapSecret } from "../component/values";
@@ -48,7 +47,7 @@ const OUTPUTS = [
 
 export async function check(run: Run, request: CheckRequest): Promise<CheckResult> {
   const { urn, olds, news, declaration } = request;
-  const { secretInputs = [], options, fleet } = declaration;
+  const { secretInputs = [], fleet } = declaration;
   const { scale: given, next, size: _, ...common } = news;
   run.log.secrets.learn(secretInputs, news);
   if (containsUnknown(given) || secretInputs.includes("scale"))
@@ -57,8 +56,7 @@ export async function check(run: Run, request: CheckRequest): Promise<CheckResul
 
   const { count: staged, ...changed } = (next ?? {}) as Properties;
   const members = [readInputs(common), ...(staged ? [readInputs({ ...common, ...changed })] : [])];
-  const refusal = scalingRefusal(options) ?? whyMembersMayIdle(members[0]);
-  if (refusal) throw new PendraError(refusal);
+  refuseIdleMembers(members[0]?.values);
   const failures = members.map(({ mistakes }) => mistakes).find(({ length }) => length > 0);
   if (failures) return { inputs: news, failures };
 
@@ -72,11 +70,12 @@ export async function check(run: Run, request: CheckRequest): Promise<CheckResul
   return { inputs, failures: isUnchecked ? await checkOffers(run.connection, members) : [] };
 }
 
-function whyMembersMayIdle({ values = {} }: Partial<ReadInputs> = {}): string | undefined {
+function refuseIdleMembers(values: ReadInputs["values"] = {}): void {
   const input = hasExpiry(values)
     ? "expireAfter or expireWhenIdle"
     : (["whenStopped", "whenOffline"] as const).find((name) => values[name] === "keep")?.concat(': "keep"');
-  return input && `scale can't be used with ${input}, by which a member that doesn't serve would stay.`;
+  if (input)
+    throw new PendraError(`scale can't be used with ${input}, which keeps a member that doesn't serve.`);
 }
 
 async function checkOffers(connection: Connection, members: ReadInputs[]): Promise<Mistake[]> {

@@ -10,6 +10,7 @@ import { NO_PEERS } from "../engine/peers";
 import type { RunOptions } from "../lifecycle/context";
 import { operationsOf } from "../lifecycle/operations";
 import { Run } from "../lifecycle/run";
+import * as size from "../lifecycle/size";
 import { findQuery } from "../queries";
 import { Api } from "../queries/api";
 import { inMemoryTransport } from "./in-memory";
@@ -73,7 +74,7 @@ export function pendraMocks({ fallback, ...options }: PendraMocksOptions = {}): 
       // The engine unwraps secrets for a provider, but Pulumi's mocks get them wrapped.
       const { __pendra, ...news } = unwrapSecrets(args.inputs) as Properties;
       const { urn, ...declared } = __pendra as Declaration & { urn: string };
-      const operations = operationsOf(run, kind);
+      const operations = operationsOf(run, kind === "size" ? size : kind);
       const declaration = { ...declared, isUpdate: true };
       const { inputs, failures } = await operations.check({ urn, olds: {}, news, declaration });
       if (failures.length > 0) throw new PendraError(describeMistakes(failures));

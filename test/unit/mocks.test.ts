@@ -61,7 +61,7 @@ test.each([
   [{ count: NaN }, "not NaN"],
   [{ count: "3" }, 'not the string "3"'],
   [{ count: pulumi.output(3) }, "not an Output"],
-  [{}, "not undefined"],
+  [{}, "exactly one of count"],
   [{ count: 2, next: { count: -1 } }, "next.count must be a whole number from 0 to 500"],
   [{ count: 2, maxSurge: 0 }, "maxSurge must be a whole number from 1 to 500"],
   [{ count: 2, next: { count: 1, tierId: "global" } }, "not tierId"],

@@ -5,6 +5,7 @@ import { PendraError } from "../../provider/base/errors";
 import { memberUrn, PLUGIN_RENTAL_TYPE, PLUGIN_SIZE_TYPE, SIZE_TYPE } from "../../provider/component/names";
 import { UNKNOWN } from "../../provider/component/values";
 import { operationsOf } from "../../provider/lifecycle/operations";
+import * as size from "../../provider/lifecycle/size";
 import { pendraPolicies } from "../../provider/policy/policies";
 import { runProgram } from "../../provider/testing";
 import { L4 } from "../support/pendra";
@@ -88,7 +89,7 @@ function sizing() {
   const check = (olds, inputs = {}) => {
     const news = { ...L4, scale: SCALE, ...inputs };
     const request = { urn: urn("chat", SIZE_TYPE), olds, news, declaration: { stack: "dev" } };
-    return clock.run(operationsOf(provider.run, "size").check(request));
+    return clock.run(operationsOf(provider.run, size).check(request));
   };
   return { backend, check, logs: provider.logs };
 }

@@ -2,7 +2,6 @@ import { hasStatus } from "../../api/errors";
 import { attempt, optional, PendraError } from "../../base/errors";
 import type { Mistake } from "../../base/validation";
 import type { Declaration, InputNotes } from "../../component/declaration";
-import { scalingRefusal } from "../../component/fleet";
 import { UNKNOWN } from "../../component/values";
 import type { Connection } from "../../core/connection";
 import { choose } from "../../core/offers/choice";
@@ -54,8 +53,6 @@ export async function check(
         "and leave the GPU billing. Remove the option, or move the GPU out of that parent.",
     });
   }
-  const refusal = declaration.fleet?.isScaled && scalingRefusal(options);
-  if (refusal) throw new PendraError(refusal);
   if (options.retainOnDelete) {
     const warning =
       "retainOnDelete leaves this GPU billing outside the stack when it is deleted or replaced.";

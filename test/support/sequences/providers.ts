@@ -2,6 +2,7 @@ import { PendraError } from "../../../provider/base/errors";
 import { kindOf } from "../../../provider/component/names";
 import { operationsOf } from "../../../provider/lifecycle/operations";
 import { Run } from "../../../provider/lifecycle/run";
+import * as size from "../../../provider/lifecycle/size";
 import { SIMULATOR_KEY } from "../../../provider/testing/simulator/world";
 
 // A fresh one each time: a shared promise would keep every sequence in memory.
@@ -32,7 +33,8 @@ export class Providers {
     const process = this.processes.get(provider);
     process.calls++;
     try {
-      return await operationsOf(process.run, kindOf(type))[method](request);
+      const kind = kindOf(type);
+      return await operationsOf(process.run, kind === "size" ? size : kind)[method](request);
     } catch (error) {
       if (!(error instanceof PendraError)) this.world.judge.object(`${method} threw ${error.stack}`);
       this.say("error", request.urn ?? request.id, error.message);
