@@ -262,6 +262,12 @@ export async function newCloudStack({ journal, ...options } = {}) {
   return { stack, simulator, cloud };
 }
 
-/** Whether a call is an export by someone other than the engine, which makes its own before it takes the lock. */
-export const isExportDuringUpdate = (cloud, { path }) =>
-  path.endsWith("/export") && [...cloud.stacks.values()].some(({ running }) => running);
+/** Intercepts the exports that are made during an update, but for the first of each, which is the engine's own. */
+export function interceptProvidersExports(cloud, intercept) {
+  const loaded = new Set();
+  cloud.intercept = ({ path }) => {
+    const { running } = cloud.stacks.get(`${USER}/test/dev`);
+    if (!running || !path.endsWith("/export")) return undefined;
+    return loaded.has(running) ? intercept() : void loaded.add(running);
+  };
+}
