@@ -1,4 +1,4 @@
 name: night-schedule
-description: A fleet that sleeps at night. Run `pulumi up` every hour.
+description: A fleet that sleeps at night. Run `pulumi up` every five minutes.
 runtime: nodejs
 main: index.ts

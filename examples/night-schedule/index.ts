@@ -1,19 +1,15 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as pendra from "pulumi-pendra";
 
-// Run `pulumi up` every hour. Each run sizes the fleet for the time of day.
-const config = new pulumi.Config();
-const wakesAt = config.getNumber("wakesAt") ?? 7;
-const sleepsAt = config.getNumber("sleepsAt") ?? 19;
-const hour = Number(
-  new Date().toLocaleString("en-GB", { hour: "numeric", hourCycle: "h23", timeZone: "Europe/London" }),
-);
+// A cron expression that matches every minute of the working day, from 07:00 to 18:59.
+const during = new pulumi.Config().get("awake") ?? "* 7-18 * * MON-FRI";
 
+// Run `pulumi up` every five minutes. By day the fleet follows its load, and by night it has no GPU.
 const fleet = new pendra.GpuFleet("chat", {
-  count: hour >= wakesAt && hour < sleepsAt ? 3 : 0,
   tierId: "uk_region",
   models: ["qwen3.5:4b"],
-  // If the evening's run is missed, a scheduled `reap` still ends the day.
+  scale: { min: 0, max: 0, schedule: [{ during, timeZone: "Europe/London", min: 2, max: 6 }] },
+  // If the evening's runs are missed, a scheduled `reap` still ends the day.
   expireAfter: "14h",
   whenStopped: "replace",
 });

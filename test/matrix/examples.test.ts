@@ -166,10 +166,25 @@ test("development-gpu ends after an idle hour, until a new session is asked for"
 
 test("night-schedule has GPUs only in its waking hours", async () => {
   const { stack } = await example("night-schedule");
-  await stack.passes("up", "--config", "wakesAt=0", "--config", "sleepsAt=24");
-  stack.expectBilling(3);
-  await stack.passes("up", "--config", "sleepsAt=0");
+  await stack.passes("up", "--config", "awake=* * * * *");
+  stack.expectBilling(2);
+  await stack.passes("up", "--config", `awake=* ${(new Date().getUTCHours() + 12) % 24} * * *`);
   stack.expectBilling(0);
+});
+
+test("scaled-fleet grows with its load, and shrinks when that has passed", async () => {
+  const { stack, simulator } = await example("scaled-fleet", { rentIntervalSeconds: 0 });
+  await stack.passes("up");
+  stack.expectBilling(1);
+  const requests = Array.from({ length: 6 }, () => simulator.beginRequest(simulator.ledger()[0].workerId));
+  await stack.passes("up");
+  expect(stack.outputs().size).toBeGreaterThan(1);
+  stack.expectBilling(stack.outputs().size);
+
+  for (const finish of requests) finish();
+  simulator.advance(2 * 3_600_000);
+  await stack.passes("up");
+  stack.expectBilling(1);
 });
 
 const job = (stack, script) =>
@@ -280,6 +295,6 @@ test("the GitHub workflows pass actionlint", async () => {
   const workflows = readdirSync(join(ROOT, "examples/github-actions")).map((file) =>
     join(ROOT, "examples/github-actions", file),
   );
-  expect(workflows).toHaveLength(7);
+  expect(workflows).toHaveLength(8);
   expect((await stack.run("actionlint", ...workflows)).output).toBe("");
 });
