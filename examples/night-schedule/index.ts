@@ -9,9 +9,6 @@ const fleet = new pendra.GpuFleet("chat", {
   tierId: "uk_region",
   models: ["qwen3.5:4b"],
   scale: { min: 0, max: 0, schedule: [{ during, timeZone: "Europe/London", min: 2, max: 6 }] },
-  // If the evening's runs are missed, a scheduled `reap` still ends the day.
-  expireAfter: "14h",
-  whenStopped: "replace",
 });
 
 export const pricePerHourGbp = fleet.pricePerHourGbp;

@@ -73,7 +73,8 @@ test.each([
 });
 
 test("the advice of status works for a rental whose POST got a 504", async () => {
-  const { stack, simulator } = await newStack({ listLagMs: 600_000, boot: { stall: "boot" } });
+  const { stack, simulator } = await newStack({ listLagMs: 600_000 });
+  simulator.nextBoot({ stall: "boot" });
   simulator.inject({ on: POST, afterEffect: true, status: 504 });
   await stack.gpu().fails("up");
   simulator.listLagMs = 0;

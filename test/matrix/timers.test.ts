@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../../scripts/engine/install";
 import { POST } from "../support/pendra";
+import { loadFor } from "../support/scaling";
 import { newStack, until } from "../support/stack";
 import { git, linkCommand, runScriptOf, withTool } from "../support/workflows";
 
@@ -21,14 +22,14 @@ async function production() {
 test("the scheduled workflow updates only when the size moves, and the drift check allows for that", async () => {
   const { stack, simulator, updates } = await production();
   const passes = async (workflow) => expect(await runScriptOf(workflow, stack)).toMatchObject({ code: 0 });
-  stack.program(fleet("min: 1, max: 8"));
+  stack.program(fleet("min: 1, max: 8, targetUtilisation: 0.5"));
   await passes("scale.yml");
   const [{ id, workerId }] = simulator.ledger();
   simulator.logRequests(workerId);
   await passes("scale.yml");
   expect(await updates()).toBe(1);
 
-  for (let request = 0; request < 4; request++) simulator.beginRequest(workerId);
+  loadFor(simulator, 2);
   await passes("drift-and-orphans.yml");
   await passes("scale.yml");
   expect(await updates()).toBe(2);

@@ -62,3 +62,13 @@ test("another provider's resource is answered by the fallback, whose error is am
   expect((await runProgram(bucket("free"), { fallback })).outputs).toEqual({ id: "bucket-1" });
   expect((await runProgram(bucket("taken"), { fallback })).errors).toEqual(["That name is taken"]);
 });
+
+test("a scaled fleet starts at its min, and bad bounds are among the errors", async () => {
+  const scaled = (scale) => () => ({ size: new pendra.GpuFleet("fleet", { ...L4, scale }).size });
+  const { outputs, rentals, errors } = await runProgram(scaled({ min: 2, max: 5 }));
+  expect({ outputs, errors }).toEqual({ outputs: { size: 2 }, errors: [] });
+  expect(rentals).toHaveLength(2);
+  expect((await runProgram(scaled({ min: 5, max: 2 }))).errors).toEqual([
+    expect.stringContaining("above max"),
+  ]);
+});
