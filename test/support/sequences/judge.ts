@@ -34,6 +34,8 @@ export class Judge {
   /** Call this before each command. It returns the lists of what the command goes on to rent and stop. */
   begin(kind, program = [], { replaced = [], isTargeted = () => true } = {}) {
     const { resources, pendingCreates } = this.stack;
+    const held = this.stack.rentals.filter((entry) => entry.parent && !entry.delete).map(({ id }) => id);
+    if (new Set(held).size < held.length) this.world.count("commands that find two members holding one GPU");
     const deeds = { rented: [], stopped: [] };
     this.command = {
       ...{ kind, replaced, isTargeted, deeds, startedAt: this.now() },

@@ -118,6 +118,15 @@ const first = fc.oneof(
   ...edits(["add", "resize a fleet", "scale a fleet"], up),
 );
 
+/** It is killed at about the time when a sick member takes a spare, which two members may then hold. */
+const shrinkCutShort = fc.record({
+  does: fc.constant("resize a fleet"),
+  fleet: fc.constant("chat"),
+  size: oneOf(1, 1, 2),
+  troubles: fc.tuple(fc.record({ ...trouble, which: fc.nat(1) })),
+  crash: fc.record({ afterMs: fc.integer({ min: 600, max: 1200 }) }),
+});
+
 /** A fleet's hard cases take several steps in a row, which a free mix would seldom give. */
 const daysOfAFleet = fc.tuple(
   fc.record({
@@ -126,6 +135,7 @@ const daysOfAFleet = fc.tuple(
     size: oneOf(2, 2, 3, 4),
     isCalm: fc.constant(true),
   }),
+  sometimes(shrinkCutShort, 3).map((step) => step ?? []),
   fc.array(
     fc.oneof(
       ...edits(["roll a fleet", "resize a fleet"], {
