@@ -77,7 +77,15 @@ export async function findChanges(
 
   const priced = (rental: Rental): PricedGpu => priceOf(rental, holders.get(rental.id));
   const stopped = new Set<string>();
-  const uncovered = await findUncovered(connection, view);
+  const expiring = new Set<string>();
+  for (const { op, urn, oldId = "", inputs } of steps) {
+    const rental = op === "update" && live.get(oldId);
+    const entry = entryOf(view, view.gpus.find((gpu) => gpu.urn === urn)?.current);
+    if (rental && (await checkExpiry(connection, rental, inputs.values ?? {}, entry)).isExpired)
+      expiring.add(urn);
+  }
+  const staying = view.gpus.filter(({ urn }) => !expiring.has(urn));
+  const uncovered = await findUncovered(connection, { ...view, gpus: staying });
   const letGo = (change: Change, id: string): void => {
     const rental = live.get(id);
     const isRetained = holders.get(id)?.every(({ resource }) => resource.retainOnDelete);
@@ -103,12 +111,7 @@ export async function findChanges(
       const rental = live.get(oldId ?? "");
       const gpu = view.gpus.find((gpu) => gpu.urn === urn);
       if (!rental || !gpu?.current) continue;
-      const { isExpired } = await checkExpiry(
-        connection,
-        rental,
-        inputs.values ?? {},
-        entryOf(view, gpu.current),
-      );
+      const isExpired = expiring.has(urn);
       if (isExpired) gpu.phase = "expired";
       if (unexpiredHolder(view, gpu.current)) continue;
       if (isExpired) begin(urn, "expire").stops = priced(rental);

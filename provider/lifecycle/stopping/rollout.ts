@@ -25,7 +25,7 @@ export class Rollouts {
 
   /** Waits until renting this member's next GPU keeps its fleet within bounds, and takes that place. */
   async awaitRoom(urn: string, inputs: Inputs): Promise<void> {
-    const { journal, state, views, queue, log, covers } = this.run;
+    const { journal, state, views, queue, log, covers, clock, connection } = this.run;
     const { fleet, options } = journal.pageOf(urn)?.declaration ?? {};
     if (!fleet?.maxSurge) return;
     for (;;) {
@@ -42,7 +42,9 @@ export class Rollouts {
         if (why) throw halted(why);
       } else {
         log.at(urn).progress(`waiting for its turn, with ${surgeOf(members)} being replaced`);
-        await abortable(change, queue.signal);
+        // Room can also come from an old GPU that has ended, which the last look may have missed.
+        const lookAgain = clock.sleep(connection.client.settings.rentIntervalMs);
+        await abortable(Promise.race([change, lookAgain]), queue.signal);
       }
     }
   }
