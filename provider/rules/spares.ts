@@ -21,11 +21,13 @@ export function possibleSpares(
   options: EntryOptions = {},
 ): RentalEntry[] {
   const own = entriesOf(view, gpu);
+  // A refresh may have dropped the entry, but `deleteBeforeReplace` deletes it as part of that replacement.
+  const isDropped = ({ token }: RentalEntry): boolean => view.going.has(token) && !gpu.deleteBeforeReplace;
   // With the same inputs and the same trigger, it is being replaced because someone asked for a fresh GPU.
   const isForced =
     gpu.phase !== "checked" &&
     !gpu.wasOutdated &&
-    own.some((entry) => !entry.resource.delete && !view.going.has(entry.token) && hasTrigger(entry, options));
+    own.some((entry) => !entry.resource.delete && !isDropped(entry) && hasTrigger(entry, options));
   if (isForced || inputs.adoptId) return [];
 
   const removed = fleetOf(view, gpu.fleet?.urn).entries.filter(

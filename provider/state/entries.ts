@@ -1,5 +1,5 @@
 import { kindOf } from "../component/names";
-import type { Properties } from "../component/values";
+import { containsSecret, type Properties } from "../component/values";
 import type { Deployment, Resource } from "../engine/deployment";
 import { claimOf } from "./claims";
 import { peekAtState, type ReadinessState, type RentalState } from "./outputs";
@@ -26,7 +26,10 @@ export function rentalEntries({ resources }: Deployment): RentalEntry[] {
   return resources.flatMap((resource) => {
     const { urn, type, id, outputs, pendingReplacement } = resource;
     if (kindOf(type) !== "rental" || !id || pendingReplacement) return [];
-    const state = { ...peekAtState(waits.get(id) ?? {}), ...peekAtState(outputs) };
+    // A killed run can leave the wait's `whenStopped` out of date, so it counts only where a secret hides the rental's.
+    const { whenStopped, ...ofWait } = peekAtState(waits.get(id) ?? {});
+    const isHidden = containsSecret([outputs.whenStopped, outputs.expireAfter, outputs.expireWhenIdle]);
+    const state = { ...ofWait, ...(isHidden && { whenStopped }), ...peekAtState(outputs) };
     const hasWait = waits.has(id);
     return [
       { urn, id, token: tokenOf(resource), state, hasWait, wasReady: hasWait && !state.neverReady, resource },

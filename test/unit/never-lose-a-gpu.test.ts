@@ -75,10 +75,40 @@ test.each([
     steps: [SCALE, { ...ROLL, busySlots: 0, skips: 0 }, { ...SCALE, unreadableState: "at first" }],
     rentals: 4,
   },
-])("$name", async ({ steps, edit, rentals }) => {
+  {
+    name: "status names a GPU that two members hold",
+    steps: [
+      fleetOf(2),
+      { ...fleetOf(1), troubles: [{ trouble: "is stopped", which: 0 }], crash: { afterMs: 650 } },
+    ],
+    edit: fleetOf(2),
+    rentals: 3,
+  },
+  {
+    name: "--replace with deleteBeforeReplace takes no spare",
+    chat: { deleteBeforeReplace: true },
+    steps: [fleetOf(2), { ...fleetOf(1), replaces: 0 }],
+    rentals: 3,
+  },
+  {
+    name: "cost doesn't count an expiry that another holder puts off",
+    steps: [
+      { does: "add", which: 0, expiry: "expireAfter" },
+      { does: "adopt", into: "its own GPU, renamed", which: 0, troubles: [{ trouble: "stale", which: 0 }] },
+      { does: "come back", isLater: true },
+    ],
+    rentals: 1,
+  },
+])("$name", async ({ steps, edit, rentals, chat = { maxSurge: 1 } }) => {
   const counted = [];
-  const fleets = { chat: { maxSurge: 1 } };
-  const scenario = { ...SIMPLEST, steps, fleets, fleetsFirst: true, ending: { by: "up", edit }, seed: 1 };
+  const scenario = {
+    ...SIMPLEST,
+    steps,
+    fleets: { chat },
+    fleetsFirst: true,
+    ending: { by: "up", edit },
+    seed: 1,
+  };
   await play(scenario, (what) => counted.push(what));
   expect(counted.filter((what) => what === "rentals")).toHaveLength(rentals);
   expect(counted).toContain("forecasts held against an up");

@@ -113,7 +113,8 @@ export async function findChanges(
       if (!rental || !gpu?.current) continue;
       const isExpired = expiring.has(urn);
       if (isExpired) gpu.phase = "expired";
-      if (unexpiredHolder(view, gpu.current)) continue;
+      // An update comes before the deletes, so an entry that is going still holds the rental then.
+      if (unexpiredHolder({ ...view, going: before.going }, gpu.current)) continue;
       if (isExpired) begin(urn, "expire").stops = priced(rental);
       else if (inputs.unknown.has("expireAfter") || inputs.unknown.has("expireWhenIdle"))
         begin(urn, "expire", "Its expiry is secret or not known yet, so it is counted as running on.");

@@ -1,4 +1,5 @@
 import type { Rental } from "../../api/schemas/compute";
+import { FLEET_TYPE } from "../../component/names";
 import type { Connection } from "../../core/connection";
 import { needsStopping } from "../../core/rental/status";
 import type { RentalEntry } from "../../state/entries";
@@ -55,7 +56,11 @@ export function stacksHolding(holders: RentalEntry[]): string[] {
 }
 
 function ownershipOf(holders: RentalEntry[]): LiveRental["ownership"] {
-  if (stacksHolding(holders).length > 1) return "shared";
+  // A run can fail between a member's taking a spare and the delete of the member that had it.
+  const members = holders.filter(
+    ({ resource }) => !resource.delete && resource.parent?.includes(`${FLEET_TYPE}::`),
+  );
+  if (stacksHolding(holders).length > 1 || members.length > 1) return "shared";
   return holders.every(({ resource }) => resource.delete) ? "replaced" : "held";
 }
 

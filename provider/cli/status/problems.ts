@@ -26,7 +26,10 @@ export function ownershipTrouble({ ownership, likelyOwner, holders }: LiveRental
   const details: Record<string, string> = {
     orphan: `No stack that was read holds it.${likelyOwner ? ` Its name points to ${likelyOwner}.` : ""}`,
     lost: `A run that was cut short lost it. ${LOST_ADVICE}`,
-    shared: `It is held by ${listed(stacksHolding(holders))}, and a destroy of any would stop it. Remove it from all but one with \`pulumi state delete\`.`,
+    shared:
+      stacksHolding(holders).length === 1
+        ? "Two members of a fleet hold it. `pulumi up` leaves it to one, and replaces or removes the other."
+        : `It is held by ${listed(stacksHolding(holders))}, and a destroy of any would stop it. Remove it from all but one with \`pulumi state delete\`.`,
     replaced: "It has been replaced, and bills until a `pulumi up` succeeds.",
   };
   return details[ownership];

@@ -38,6 +38,8 @@ export class World {
   /** What goes wrong with the running command's new GPUs, and how many it has rented. */
   boots;
   onPost;
+  /** The rentals that get a 404 at first. */
+  private unlisted = [];
   /** `{ busySlots, model }`, which has been steady for an hour whenever the usage log is read. */
   load;
 
@@ -160,7 +162,7 @@ export class World {
     const { faultRate, notFoundForMs } = this.scenario;
     if (this.isCalm) return undefined;
     const isYoung = ({ id, createdAt }) => this.clock.now() - createdAt < notFoundForMs && path.includes(id);
-    if (this.pendra.records.some(isYoung)) return { status: 404 };
+    if (this.unlisted.some(isYoung)) return { status: 404 };
     const fault = this.random() < faultRate ? FAULTS[Math.floor(this.random() * FAULTS.length)] : undefined;
     // An audit record has no fixed fields, so any object is one. "is misplaced" tries a record that doesn't fit.
     return fault?.body?.garbled && path.endsWith("/audit") ? undefined : fault;
@@ -169,6 +171,7 @@ export class World {
   private afterRenting(record, command) {
     const { nth, fault } = this.boots ?? {};
     const isHit = this.boots && (this.boots.rented++ === nth || nth === "all");
+    if (!this.isCalm) this.unlisted.push(record);
     this.count("rentals");
     this.trace?.(`  rented ${record.id} as ${record.name} ${isHit ? JSON.stringify(fault) : ""}`);
     this.judge.onRented(record, command.engineEndedAt);
