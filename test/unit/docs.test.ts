@@ -92,7 +92,7 @@ test("the scaling guide's test of a schedule passes", () => {
 });
 
 test.each([
-  ["README.md", "basic"],
+  ["README.md", "scaled-fleet"],
   ["docs/deploy.md", "basic"],
   ["docs/rollouts.md", "fleet-rollout"],
   ["docs/cost.md", "development-gpu"],
