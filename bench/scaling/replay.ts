@@ -57,6 +57,13 @@ export class Fleet {
     return this.started - this.finished;
   }
 
+  get runningForMs(): number[] {
+    return Array.from(
+      { length: this.running },
+      (_, at) => (this.now - this.startedAt[this.busySlot[at]!]!) * 1000,
+    );
+  }
+
   get waiting(): number {
     return this.arrived - this.started;
   }

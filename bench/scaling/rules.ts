@@ -24,8 +24,9 @@ export function ourRule(scale: Scale, everySeconds: number = 300): Rule {
     requests = first < 0 ? [] : requests.slice(Math.max(first, requests.length - mostRows));
     // Nothing is known of the time before the replay, as of the time before the last page.
     const spanMs = requests.length === mostRows ? now - requests[0]!.finishedAt : Math.min(now, LOOK_BACK_MS);
-    const { running, waiting } = fleet;
-    return (size = explainSize(scale, { now, size, slots: SLOTS, running, waiting, requests }, spanMs).size);
+    const { running, runningForMs, waiting } = fleet;
+    const load = { now, size, slots: SLOTS, running, runningForMs, waiting, requests };
+    return (size = explainSize(scale, load, spanMs).size);
   };
 }
 

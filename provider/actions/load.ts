@@ -4,7 +4,7 @@ import { LOG_PAGE_SIZE, pages } from "../api/paging";
 import type { InflightRequest, UsageLog } from "../api/schemas/usage";
 import type { Worker } from "../api/schemas/workers";
 import { MINUTE, parseTime, SECOND } from "../base/clock";
-import { attempt, PendraError } from "../base/errors";
+import { attempt, optional, PendraError } from "../base/errors";
 import { includesId } from "../base/ids";
 import { boundsAt, type Scale } from "../component/scale";
 import type { Connection } from "../core/connection";
@@ -24,7 +24,7 @@ export type SizeDecision =
   | ({ kind: "measured" } & Sizing & Pick<FleetLoad, "slots" | "running" | "waiting">)
   | ({ kind: "fixed" | "doubt" | "forbidden" } & Omit<Sizing, "load">);
 
-/** With the workers and the requests in flight, that leaves three of a decision's 30 requests for retries. */
+/** With the workers, their events and the requests in flight, that leaves two of a decision's 30 requests for retries. */
 export const MOST_LOG_PAGES = 25;
 /** What Pendra's documentation shows, for when no worker can say. */
 const USUAL_SLOTS = 4;
@@ -60,8 +60,21 @@ export async function decideSize(
   if (usage instanceof PendraError) return hold(hasStatus(usage, 403) ? "forbidden" : "doubt", usage.message);
   const seen = loadOf(fleet, usage);
   if (typeof seen === "string") return hold("doubt", seen);
+  const sizing = explainSize(fleet.scale, seen, usage.spanMs);
+  if (sizing.size < seen.size && (await hasJustRecovered(connection, seen.servers, usage.now)))
+    return hold("doubt", "The fleet has only just come back from an outage.");
   const { slots, running, waiting } = seen;
-  return { kind: "measured", ...explainSize(fleet.scale, seen, usage.spanMs), slots, running, waiting };
+  return { kind: "measured", ...sizing, slots, running, waiting };
+}
+
+/** The log shows no load for an outage, and the averages need a quarter of an hour to catch up. */
+async function hasJustRecovered({ client }: Connection, workerIds: string[], now: number): Promise<boolean> {
+  const all = await optional(client.callOnce(endpoints.workerEvents({ limit: 100, offset: 0 })));
+  return workerIds.every((id) => {
+    const events = all?.filter(({ workerId, transient }) => workerId === id && !transient) ?? [];
+    const wasDown = events.some(({ eventType }) => /disconnected|health/.test(eventType ?? ""));
+    return wasDown && now - parseTime(events[0]?.createdAt) < 15 * MINUTE;
+  });
 }
 
 function sharedUsage(connection: Connection): Promise<Usage | PendraError> {
@@ -95,7 +108,10 @@ async function readUsage(connection: Connection): Promise<Usage> {
 }
 
 /** The part of the organisation's usage that is this fleet's, or why it can't be told. */
-function loadOf({ models, current }: ScaledFleet, usage: Usage): FleetLoad | string {
+function loadOf(
+  { models, current }: ScaledFleet,
+  usage: Usage,
+): (FleetLoad & { servers: string[] }) | string {
   const { now, spanMs, log } = usage;
   const connected = usage.workers.filter(({ status }) => status !== "offline");
   const own = connected.filter((worker) =>
@@ -123,15 +139,21 @@ function loadOf({ models, current }: ScaledFleet, usage: Usage): FleetLoad | str
   if (requests.length < 0.9 * rows.length)
     return "Over a tenth of the log's rows lack a readable time, model or duration.";
   if (!(spanMs >= 10 * SECOND)) return `${MOST_LOG_PAGES} pages of the log cover under 10 seconds.`;
-  if (current?.size && own.length === 0)
-    return "None of the fleet's workers is connected to log its requests.";
+  const servers = own.flatMap(({ workerId, status }) =>
+    (status ?? "healthy") === "healthy" ? workerId : [],
+  );
+  if (current?.size && servers.length === 0)
+    return "None of the fleet's workers is connected and healthy, so none logs its requests.";
 
   const slots = own.flatMap(({ maxConcurrent }) => (Number(maxConcurrent) >= 1 ? Number(maxConcurrent) : []));
+  const inflight = usage.inflight.filter(counts);
   return {
     now,
+    servers,
     size: current?.size ?? 0,
     slots: slots.length > 0 ? Math.min(...slots) : USUAL_SLOTS,
-    running: usage.inflight.filter(counts).length,
+    running: inflight.length,
+    runningForMs: inflight.flatMap(({ elapsedMs }) => (Number(elapsedMs) > 0 ? Number(elapsedMs) : [])),
     waiting: own.reduce((sum, { queueDepth }) => sum + Math.max(queueDepth ?? 0, 0), 0),
     requests,
   };

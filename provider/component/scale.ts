@@ -110,6 +110,7 @@ function parseFields<Schema extends z.ZodObject>(
 const cronOf = (during: string, timezone: string): Cron => new Cron(during, { timezone, mode: "5-part" });
 
 function failureOf(during: string, timeZone: string): string | undefined {
+  if (during.startsWith("@")) return "it needs five fields";
   try {
     const cron = cronOf(during, timeZone);
     return cron.nextRun(new Date(0)) && !cron.getOnce() ? undefined : "it matches no minute of any year";
@@ -124,16 +125,10 @@ function boundsOf(scale: Scale, window?: ScaleWindow): Bounds {
   return { min, max, window };
 }
 
-function boundsReader(scale: Scale): (time: number) => Bounds {
-  const crons = scale.schedule?.map(({ during, timeZone }) => cronOf(during, timeZone)) ?? [];
-  return (time) => {
-    const minute = new Date(Math.floor(time / MINUTE) * MINUTE);
-    return boundsOf(scale, scale.schedule?.[crons.findIndex((cron) => cron.match(minute))]);
-  };
-}
-
 export function boundsAt(scale: Scale, now: number): Bounds {
-  return boundsReader(scale)(now);
+  const minute = new Date(Math.floor(now / MINUTE) * MINUTE);
+  const window = scale.schedule?.find(({ during, timeZone }) => cronOf(during, timeZone).match(minute));
+  return boundsOf(scale, window);
 }
 
 /** The most members that the fleet can have at any time. */
@@ -142,17 +137,34 @@ export function highestMax(scale: Scale): number {
 }
 
 const WEEK_MINUTES = 7 * 24 * 60;
+const MINUTES_BETWEEN_RUNS = 5;
 
 /**
- * The hours of an average month, of 730, for which each pair of bounds holds, the highest pair first. Each minute
- * of the week is tried once, in one of the 52 weeks of a fixed year, so the answer is quick and never changes.
+ * The hours of a month, of 730, for which each pair of bounds may hold, the highest pair first. Each minute of the
+ * week is tried once, in one of the 52 weeks of a fixed year, so the answer is quick and never changes. A size lasts
+ * until the next run, and a window that names dates or months may or may not apply on any day.
  */
 export function hoursByBounds(scale: Scale): { min: number; max: number; hours: number }[] {
-  const boundsAt = boundsReader(scale);
+  const windows = (scale.schedule ?? []).map((window) => {
+    const [minute, hour, day, month, weekday] = window.during.split(/\s+/);
+    const cron = cronOf(`${minute} ${hour} * * ${day === "*" ? weekday : "*"}`, window.timeZone);
+    return { cron, bounds: boundsOf(scale, window), isWeekly: day === "*" && month === "*" };
+  });
+  const possibleAt = (time: Date): Bounds[] => {
+    const matches = windows.filter(({ cron }) => cron.match(time));
+    const certain = matches.findIndex(({ isWeekly }) => isWeekly);
+    return [...matches.map(({ bounds }) => bounds), scale].slice(0, certain + 1 || undefined);
+  };
   const pairs = new Map<string, { min: number; max: number; hours: number }>();
-  for (let minute = 0; minute < WEEK_MINUTES; minute++) {
-    const { min, max } = boundsAt(Date.UTC(2025, 0, 1, 0, (minute % 52) * WEEK_MINUTES + minute));
-    const hours = (pairs.get(`${min} ${max}`)?.hours ?? 0) + 730 / WEEK_MINUTES;
+  for (let run = 0; run < WEEK_MINUTES; run += MINUTES_BETWEEN_RUNS) {
+    const possible = Array.from({ length: MINUTES_BETWEEN_RUNS }, (_, later) =>
+      possibleAt(
+        new Date(Date.UTC(2025, 0, 1, 0, ((run / MINUTES_BETWEEN_RUNS) % 52) * WEEK_MINUTES + run + later)),
+      ),
+    ).flat();
+    const min = Math.min(...possible.map(({ min }) => min));
+    const max = Math.max(...possible.map(({ max }) => max));
+    const hours = (pairs.get(`${min} ${max}`)?.hours ?? 0) + (730 * MINUTES_BETWEEN_RUNS) / WEEK_MINUTES;
     pairs.set(`${min} ${max}`, { min, max, hours });
   }
   return [...pairs.values()]

@@ -73,7 +73,7 @@ async function declare(
     stack: [request.getOrganization(), request.getProject(), request.getStack()].join("/"),
     isUpdate: !request.getDryrun(),
     fleet: plan && { urn, size: lined.length, maxSurge: plan.maxSurge, isScaled: Boolean(sizePlace) },
-    refusal: hasPlainKey(request) ? KEY_IN_PLAIN_TEXT : undefined,
+    refusal: refusalOf(request, declarations),
   };
   // The entries must come back to this process, which has their declarations.
   const provider = config.reference ?? request.getProvidersMap().get("pendra") ?? "";
@@ -106,8 +106,13 @@ async function declare(
   return response;
 }
 
-function hasPlainKey(request: messages.ConstructRequest): boolean {
-  return Boolean(request.getConfigMap().get(KEY)?.trim()) && !request.getConfigsecretkeysList().includes(KEY);
+function refusalOf(request: messages.ConstructRequest, { incomplete }: Declarations): string | undefined {
+  if (request.getConfigMap().get(KEY)?.trim() && !request.getConfigsecretkeysList().includes(KEY))
+    return KEY_IN_PLAIN_TEXT;
+  // Its inputs may hold nulls, such as for a price cap, in place of that GPU's outputs.
+  return request.getDependenciesList().some((urn) => incomplete.has(urn))
+    ? "This depends on a GPU that this command doesn't create. Leave this out too, or include that GPU."
+    : undefined;
 }
 
 /** The engine applies `additionalSecretOutputs` to no component. */

@@ -20,6 +20,8 @@ export interface FleetLoad {
   slots: number;
   /** The requests in flight. */
   running: number;
+  /** How long each of those has run, as far as that is known. */
+  runningForMs?: readonly number[];
   /** The requests that are queued. */
   waiting: number;
   /** The last hour's finished requests, oldest first. */
@@ -62,7 +64,9 @@ export function explainSize(scale: Scale, seen: FleetLoad, spanMs: number = LOOK
   };
   // A fleet at 0 shows no load and can't come back by itself, so the last GPU stays while there is any.
   const fewest = Math.max(Math.ceil(running / slots), Math.sign(requests.length + waiting));
-  const wanted = Math.max(fewest, gpusFor(1), Math.min(size, gpusFor(1.1)));
+  // A log that was cut short may show only a lull, so one that covers 5 minutes gives up a quarter at most.
+  const proven = Math.floor(size * (1 - spanMs / (20 * MINUTE)));
+  const wanted = Math.max(fewest, proven, gpusFor(1), Math.min(size, gpusFor(1.1)));
   const why = `${load.toFixed(1)} slots busy, ${expected.toFixed(1)} expected, ${slots} a GPU`;
   return { ...withinBounds(bounds, wanted, why), load };
 }
@@ -79,19 +83,24 @@ export function withinBounds(bounds: Bounds, wanted: number, why: string): Omit<
 }
 
 /** The mean number of busy slots in each minute, oldest first. A queued request counts as if it had a slot. */
-function busySlots({ now, running, waiting, requests }: FleetLoad, workMs: number, spanMs: number): number[] {
+function busySlots(seen: FleetLoad, workMs: number, spanMs: number): number[] {
+  const { now, waiting, requests, runningForMs = [] } = seen;
   const stepMs = Math.min(MINUTE, spanMs);
+  const ageless = Math.max(seen.running - runningForMs.length, 0);
   const busy = new Array<number>(Math.floor(spanMs / stepMs)).fill(0);
-  if (workMs === 0) return [...busy.slice(1).fill(running), running + waiting];
-  const share = ((running + waiting) * stepMs) / workMs;
-  for (const { finishedAt, durationMs } of requests) {
-    const end = Math.max(now - finishedAt, 0) / stepMs;
-    const length = Math.min(durationMs, LOOK_BACK_MS) / stepMs;
+  const add = (end: number, length: number): void => {
     for (let ago = Math.floor(end); ago < Math.min(end + length, busy.length); ago++)
       busy[ago]! += Math.min(end + length, ago + 1) - Math.max(end, ago);
-    // The unfinished requests aren't in the log yet. They are as old as those in it were, at a random moment.
+  };
+  for (const ms of runningForMs) add(0, ms / stepMs);
+  if (workMs === 0) return busy.map((slots, ago) => slots + ageless + (ago ? 0 : waiting)).reverse();
+  for (const { finishedAt, durationMs } of requests) {
+    const length = Math.min(durationMs, LOOK_BACK_MS) / stepMs;
+    add(Math.max(now - finishedAt, 0) / stepMs, length);
+    // A request of unknown age is taken to be as old as those in the log were, at a random moment.
     for (let ago = 0; ago < Math.min(length, busy.length); ago++) {
       const part = Math.min(length - ago, 1);
+      const share = ((ageless + (ago ? 0 : waiting)) * stepMs) / workMs;
       busy[ago]! += share * part * (length - ago - part / 2);
     }
   }

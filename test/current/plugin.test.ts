@@ -306,6 +306,19 @@ test("--exclude of a member that doesn't exist yet holds the fleet's dependant u
   expect(stored()).toEqual([expect.stringMatching(/^wrk-/)]);
 });
 
+test("a GPU whose price cap comes from an excluded member isn't rented without one", async () => {
+  const { stack } = await stackIn("YAML");
+  await stack.declare({ chat: fleet({ count: 0 }) }).passes("up");
+  stack.declare({
+    chat: fleet({ count: 1 }),
+    capped: gpu({ maxPricePerHourGbp: ref("chat", "pricePerHourGbp") }),
+  });
+  const exclude = ["up", "--exclude", "**::chat-0", "--exclude-dependents"];
+  expect(await stack.fails(...exclude)).toContain("Leave this out too");
+  await stack.passes(...exclude, "--exclude", "**pendra:**::capped");
+  stack.expectBilling(0);
+});
+
 test("a GPU that is given another organisation's provider is told how to move, and then does", async () => {
   const keys = { pdr_sk_main: {}, pdr_sk_two: { organisation: "research" } };
   const { stack, simulator } = await stackIn("YAML", { keys });

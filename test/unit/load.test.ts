@@ -74,6 +74,31 @@ test("a request counts unless it is for another model or a connected worker outs
   expect([(await decide()).running, (await decide({ current: undefined })).running]).toEqual([0, 1]);
 });
 
+test("one short request in the log doesn't hide the long ones that are running", async () => {
+  const { pendra, workerIds, decide } = setUp(4);
+  for (const workerId of [...workerIds, ...workerIds]) pendra.beginRequest(workerId);
+  pendra.advance(40 * MINUTE);
+  pendra.logRequests(workerIds[0], 1, L4.models[0], { request_duration_ms: 400 });
+  const { load, size } = await decide();
+  expect(load).toBeCloseTo(8, 1);
+  expect(size).toBeGreaterThanOrEqual(4);
+});
+
+test.each(["unhealthy", "offline"])(
+  "a fleet that was %s doesn't shrink until it has served a while",
+  async (status) => {
+    const { pendra, workerIds, decide } = setUp(4);
+    for (const id of workerIds) pendra.setWorkerStatus(id, status);
+    pendra.advance(60 * MINUTE);
+    expect(await decide()).toMatchObject({ kind: "doubt", size: 4 });
+    for (const id of workerIds) pendra.setWorkerStatus(id, "healthy");
+    pendra.advance(5 * MINUTE);
+    expect(await decide()).toMatchObject({ kind: "doubt", size: 4 });
+    pendra.advance(11 * MINUTE);
+    expect(await decide()).toMatchObject({ kind: "measured", size: 1 });
+  },
+);
+
 test("slots are the workers' own, or 4 while there is none", async () => {
   expect((await setUp(1, { slots: 16 }).decide()).slots).toBe(16);
   expect((await setUp(1, { slots: 16 }).decide({ current: undefined })).slots).toBe(16);

@@ -86,12 +86,27 @@ test("a weekly window holds for its share of the month, in any zone", () => {
   fc.assert(
     fc.property(range(59), range(23), range(6), zone, (minutes, hours, days, timeZone) => {
       const during = `${minutes.join("-")} ${hours.join("-")} * * ${days.join("-")}`;
-      const share =
-        [minutes, hours, days].reduce((product, [from, to]) => product * (to - from + 1), 1) / 10_080;
-      const pairs = hoursByBounds(parseScale(withWindow({ during, timeZone })));
-      expect(Math.abs(pairs[0].hours - 730 * share)).toBeLessThan(2);
+      const runs = minutes.map((minute) => Math.floor(minute / 5));
+      const share = [runs, hours, days].reduce((product, [from, to]) => product * (to - from + 1), 1) / 2016;
+      const pairs = hoursByBounds(parseScale(withWindow({ during, timeZone, max: 9 })));
+      const raised = pairs.reduce((sum, { max, hours }) => sum + (max === 9 ? hours : 0), 0);
+      expect(Math.abs(raised - 730 * share)).toBeLessThan(2);
       expect(pairs.reduce((sum, { hours }) => sum + hours, 0)).toBeCloseTo(730, 1);
     }),
     { seed: 1, numRuns: 8 },
   );
 });
+
+test.each([
+  ["* * 31 12 *", 730],
+  ["* * * 11 *", 730],
+  ["* 9 29 2 *", 30.42],
+  ["0 9 1 * *", 2.53],
+  ["*/5 * * * *", 730],
+])(
+  "a rare or brief window, %s, counts in full towards the top, and not towards the bottom",
+  (during, hours) => {
+    const [top] = hoursByBounds(parseScale(withWindow({ during, min: 50, timeZone: "UTC" })));
+    expect(top).toEqual({ min: 1, max: 50, hours });
+  },
+);

@@ -95,6 +95,15 @@ test("a log that covers less than the hour gives the same size, by its span", ()
   }
 });
 
+test("a lull in a log that covers a minute gives up one GPU of eight", () => {
+  expect(explainSize(WIDE, { ...IDLE, size: 8 }, 60_000).size).toBe(7);
+});
+
+test("one long request in the log doesn't make a burst look an hour old", () => {
+  const requests = [...traffic(0.1).requests, { finishedAt: now, durationMs: 3_600_000 }];
+  expect(sizeFleet(WIDE, { ...IDLE, requests, waiting: 40 })).toBeLessThanOrEqual(6);
+});
+
 test("the last GPU stays while the hour has had a request, and the reason names the window", () => {
   const scale = { min: 0, max: 8, schedule: [{ during: "* 13 * * *", timeZone: "UTC", min: 3 }] };
   expect(sizeFleet(scale, IDLE)).toBe(0);
