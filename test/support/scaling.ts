@@ -13,5 +13,9 @@ export const scaled = (properties = {}, options = {}) =>
   fleet({ scale: SCALE, drainSeconds: 0, ...properties }, options);
 
 /** Starts live requests that need this many GPUs under `SCALE`, as if they had been coming for an hour. */
-export const loadFor = (simulator, gpus, model?) =>
-  simulator.playTraffic({ busySlots: 2 * gpus - 1, seconds: 20, model, backfill: true });
+export function loadFor(simulator, gpus, model?) {
+  // The earlier traffic's requests must end first, or they would be logged on top of the new load.
+  simulator.playTraffic({ busySlots: 0, model, backfill: true });
+  simulator.advance(21_000);
+  return simulator.playTraffic({ busySlots: 2 * gpus - 1, seconds: 20, model, backfill: true });
+}
