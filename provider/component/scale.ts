@@ -133,7 +133,11 @@ export function boundsAt(scale: Scale, now: number): Bounds {
 
 /** The most members that the fleet can have at any time. */
 export function highestMax(scale: Scale): number {
-  return Math.max(scale.max, ...(scale.schedule ?? []).map((window) => boundsOf(scale, window).max));
+  return Math.max(...allBounds(scale).map(({ max }) => max));
+}
+
+export function allBounds(scale: Scale): Bounds[] {
+  return [undefined, ...(scale.schedule ?? [])].map((window) => boundsOf(scale, window));
 }
 
 const WEEK_MINUTES = 7 * 24 * 60;

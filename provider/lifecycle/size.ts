@@ -11,7 +11,7 @@ import { PendraError } from "../base/errors";
 import { includesId } from "../base/ids";
 import type { Mistake } from "../base/validation";
 import { isSameEntry, memberUrn } from "../component/names";
-import { boundsAt, parseScale } from "../component/scale";
+import { allBounds, boundsAt, highestMax, parseScale, type Scale } from "../component/scale";
 import { containsUnknown, type Properties, wrapSecret } from "../component/values";
 import type { Connection } from "../core/connection";
 import { choose } from "../core/offers/choice";
@@ -19,8 +19,8 @@ import { hasExpiry } from "../core/terms";
 import { knownRentals } from "../rules/holders";
 import { withinBounds } from "../rules/sizing";
 import { fleetOf, hasProgram } from "../rules/view";
+import { isSpentBy, newestFinished } from "../state/claims";
 import { type ReadInputs, readInputs } from "../state/inputs";
-import { modelsOf } from "../state/sizes";
 import type {
   ChangeRequest,
   CheckRequest,
@@ -59,13 +59,22 @@ export async function check(run: Run, request: CheckRequest): Promise<CheckResul
   refuseIdleMembers(members[0]?.values);
   const failures = members.map(({ mistakes }) => mistakes).find(({ length }) => length > 0);
   if (failures) return { inputs: news, failures };
+  refuseLostModels(scale, Number(staged), members);
 
-  const { kind, size, reason } = await findSize(run, request, { scale, models: modelsOf(news) });
+  const models = members.flatMap(({ values }) => values?.models ?? []);
+  const { kind, size, reason, newAfter } = await findSize(run, request, { scale, models });
   if (kind === "forbidden") throw new PendraError(`scale can't work with this key. ${reason}`);
   if (run.log.isFirst(`size ${urn}`)) run.log.at(urn)[kind === "doubt" ? "warn" : "info"](reason);
   // With no member, no GPU's step will settle what a killed run ordered, or hold the inputs against the catalogue.
   if (size === 0 && declaration.isLast) run.journal.endsProgram = urn;
-  const inputs = { ...news, scale, size, __fleet: fleet?.urn ?? "", __secrets: secretInputs };
+  const inputs = {
+    ...news,
+    scale,
+    size,
+    __fleet: fleet?.urn ?? "",
+    __secrets: secretInputs,
+    __newAfter: newAfter ?? null,
+  };
   const isUnchecked = size === 0 && differs({ ...olds, size }, inputs);
   return { inputs, failures: isUnchecked ? await checkOffers(run.connection, members) : [] };
 }
@@ -78,6 +87,22 @@ function refuseIdleMembers(values: ReadInputs["values"] = {}): void {
     throw new PendraError(`scale can't be used with ${input}, which keeps a member that doesn't serve.`);
 }
 
+/** A model with no GPU shows no load, so a fleet that shrank onto its canaries would never grow again. */
+function refuseLostModels(scale: Scale, staged: number, [main, next]: ReadInputs[]): void {
+  const kept = next?.values?.models;
+  const lost = kept && main?.values?.models?.find((model) => !includesId(kept, model));
+  if (
+    !lost ||
+    staged >= highestMax(scale) ||
+    allBounds(scale).every(({ min, max }) => min > staged || max === 0)
+  )
+    return;
+  throw new PendraError(
+    `The fleet could shrink to the members that next changes, and then none would serve ${lost}. ` +
+      `Raise every min above next.count (${staged}), or add that model to next.models.`,
+  );
+}
+
 async function checkOffers(connection: Connection, members: ReadInputs[]): Promise<Mistake[]> {
   const [catalogue, models] = await Promise.all([connection.catalogue.read(), connection.models.read()]);
   const known = members.filter(({ unknown }) => unknown.size === 0);
@@ -88,7 +113,7 @@ async function findSize(
   { connection, state, views }: Pick<Run, "connection" | "state" | "views">,
   { urn, olds, declaration }: CheckRequest,
   wanted: ScaledFleet,
-): Promise<SizeDecision> {
+): Promise<SizeDecision & { newAfter?: string }> {
   // The reply also gives Pendra's time, by which the schedule goes.
   const [snapshot, rentals] = await Promise.all([state.atStart(), connection.rentals.read()]);
   const hold = (size: unknown, what: string, { message }: PendraError): SizeDecision => {
@@ -108,16 +133,25 @@ async function findSize(
   // After a rename by alias, the state may still have the members under the fleet's old URN.
   const before = fleetOf(view, olds.__fleet as string | undefined).entries;
   const entries = before.length > 0 ? before : fleetOf(view, declaration.fleet?.urn).entries;
-  if (entries.length === 0 && olds.size === undefined) {
-    const decision = await decideSize(connection, wanted);
-    const mayTakeOver = view.entries.some(
-      ({ state }) => state.models?.some((model) => includesId(wanted.models, model)) ?? true,
-    );
-    if (decision.kind !== "doubt" || !mayTakeOver) return decision;
-    throw new PendraError(
-      `This fleet may be taking over from other GPUs, so it can't start at its min. Try again. ${decision.reason}`,
-    );
-  }
+  const isNew = entries.length === 0 && olds.size === undefined;
+  const mayTakeOver = view.entries.some(
+    (entry) =>
+      !entries.includes(entry) &&
+      (entry.state.models?.some((model) => includesId(wanted.models, model)) ?? true),
+  );
+  // A fleet that was renamed with no alias stays new until an `up` succeeds, since its old GPUs have its load until then.
+  if (mayTakeOver && (isNew || typeof olds.__newAfter === "string")) {
+    const history = await state.history();
+    if (history instanceof PendraError) throw history;
+    const after = isNew ? newestFinished(history) : String(olds.__newAfter);
+    if (!isSpentBy(history, { after, at: 0 })) {
+      const decision = await decideSize(connection, wanted);
+      if (decision.kind !== "doubt") return { ...decision, newAfter: after };
+      throw new PendraError(
+        `This fleet may be taking over from other GPUs, so it can't start at its min. Try again. ${decision.reason}`,
+      );
+    }
+  } else if (isNew) return decideSize(connection, wanted);
 
   const size = new Set(entries.map(({ urn }) => urn)).size;
   if (rentals instanceof PendraError) return hold(size, "the list of rentals", rentals);

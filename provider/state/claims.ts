@@ -25,14 +25,18 @@ export function claimOf(inputs: Properties): Claim | undefined {
 }
 
 export function freshClaim(client: Client, history: Update[] | undefined): Claim {
-  const newest = history?.find(({ result }) => result !== "in-progress" && result !== "not-started");
   return {
     id: newClaim(),
     seenBy: client.identity,
     at: Math.floor(client.clock.now()),
     pendraTime: Math.floor(client.serverNow()),
-    ...(history && { after: newest ? nameOf(newest) : "" }),
+    ...(history && { after: newestFinished(history) }),
   };
+}
+
+export function newestFinished(history: Update[]): string {
+  const newest = history.find(({ result }) => result !== "in-progress" && result !== "not-started");
+  return newest ? nameOf(newest) : "";
 }
 
 /** A file backend numbers no update. */
@@ -43,7 +47,7 @@ const nameOf = ({ version, kind, startTime, endTime }: Update): string =>
  * Whether an `up` since the claim may have taken its rental back, after which the rental may have left the state on
  * purpose. It goes by the order of the history, since each machine that wrote to that has its own clock.
  */
-export function isSpentBy(history: Update[], { after, at }: Claim): boolean {
+export function isSpentBy(history: Update[], { after, at }: Pick<Claim, "after" | "at">): boolean {
   if (after === undefined)
     return history.some((update) => Date.parse(update.startTime) > at && couldHaveSettled(update));
   const index = history.findIndex((update) => nameOf(update) === after);

@@ -165,6 +165,26 @@ test.each([409, 402])("a %i stops a fleet growing, and the next up goes on", asy
   expect(traffic).toMatchObject({ cutOff: 0, unserved: 0 });
 });
 
+test("a fleet that is renamed with no alias counts its old GPUs' load until an up succeeds", async () => {
+  const { stack, simulator } = await busyFleet("dynamic", 3);
+  simulator.inject({ on: POST, status: 409, times: Infinity });
+  await stack.declare({ talk: scaled() }).fails("up");
+  simulator.clearFaults();
+  await stack.passes("up");
+  expect(stack.billingIds()).toEqual(
+    simulator
+      .ledger()
+      .slice(3)
+      .map(({ id }) => id)
+      .sort(),
+  );
+  stack.expectBilling(3);
+
+  // From then on, what another GPU of the stack serves isn't this fleet's load.
+  await stack.declare({ talk: scaled(), other: gpu() }).passes("up");
+  expect(stack.state().find(({ type }) => type.endsWith(":FleetSize")).inputs.__newAfter ?? null).toBeNull();
+});
+
 test("a fleet grows and shrinks during rollouts, within maxSurge", async () => {
   const { stack, simulator } = await busyFleet("dynamic", 2);
   const roll = async (gpus, generation) => {

@@ -46,7 +46,8 @@ test.each([
   [{ whenOffline: "keep" }, 'whenOffline: "keep"'],
   [{ drainSeconds: -1 }, "drainSeconds must be"],
   [{ tierId: "uk_regoin" }, "uk_region"],
-  [{ next: { count: 1, models: ["qwen3.6:27"] } }, "qwen3.6:27b"],
+  [{ next: { count: 4, models: ["qwen3.6:27"] } }, "qwen3.6:27b"],
+  [{ next: { count: 1, models: ["qwen3.6:27b"] } }, "none would serve qwen3.5:4b"],
 ])("a fleet at size 0 with %j is refused", async (inputs, error) => {
   const { errors } = await runProgram(
     () => void new pendra.GpuFleet("chat", { ...L4, scale: CLOSED, ...inputs }),
@@ -110,4 +111,16 @@ test("a preview has a size when the models aren't known yet, but not when the bo
     failures: [],
   });
   await expect(check({}, { scale: { min: 1, max: UNKNOWN } })).rejects.toThrow("must be a plain value");
+});
+
+test("a canary is allowed if it keeps the fleet's models, or leaves a member with them at every size", async () => {
+  const { check } = sizing();
+  const next = { count: 1, models: ["qwen3.6:27b"] };
+  for (const inputs of [
+    { next: { ...next, models: [...next.models, ...L4.models] } },
+    { next, scale: { min: 2, max: 4, schedule: [{ during: "* 3 * * *", timeZone: "UTC", max: 0 }] } },
+  ])
+    expect((await check({}, inputs)).failures).toEqual([]);
+  const scale = { min: 2, max: 4, schedule: [{ during: "* 3 * * *", timeZone: "UTC", min: 1 }] };
+  await expect(check({}, { next, scale })).rejects.toThrow("Raise every min above next.count (1)");
 });
