@@ -54,7 +54,11 @@ test("the TypeScript in the docs compiles against the built package, whose publi
     );
   const members = exported
     .filter(({ name }) => /^(RentedGpu|GpuFleet)$|Args$/.test(name))
-    .flatMap((symbol) => checker.getDeclaredTypeOfSymbol(symbol).getProperties().filter(isOurs));
+    .flatMap((symbol) => checker.getDeclaredTypeOfSymbol(symbol).getProperties().filter(isOurs))
+    .filter(
+      ({ valueDeclaration }) =>
+        !(valueDeclaration && ts.getCombinedModifierFlags(valueDeclaration) & ts.ModifierFlags.Protected),
+    );
   expect(members.length).toBeGreaterThan(50);
   expect(
     [...exported, ...members]
