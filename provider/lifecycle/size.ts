@@ -48,7 +48,7 @@ const OUTPUTS = [
 export async function check(run: Run, request: CheckRequest): Promise<CheckResult> {
   const { urn, olds, news, declaration } = request;
   const { secretInputs = [], fleet } = declaration;
-  const { scale: given, next, size: _, ...common } = news;
+  const { scale: given, next, ...common }: Properties = { ...news, size: undefined };
   run.log.secrets.learn(secretInputs, news);
   if (containsUnknown(given) || secretInputs.includes("scale"))
     throw new PendraError("scale must be a plain value, since the members are named from it.");

@@ -75,7 +75,7 @@ describe.each(["dynamic", "YAML"])("%s", (frontEnd) => {
   });
 
   test("a fleet's lost rental is taken back by a member that is declared late, or stopped at size 0", async () => {
-    const { stack, simulator } = await stackIn(frontEnd);
+    const { stack } = await stackIn(frontEnd);
     const program = (scale) => ({
       first: gpu({ models: [] }),
       other: scaled({ models: [OTHER_MODEL] }),
