@@ -82,6 +82,7 @@ export function createProgram(): Command {
     .option("--models <file>", "a saved reply of GET /compute/models", fileName)
     .option("--load <slots>", "play requests that keep this many slots busy", numberFrom(0, 2000))
     .option("--load-model <id>", "the model that those requests ask for", "qwen3.5:4b")
+    .option("--offline <worker>", "take the worker with this name offline, to rehearse a dead GPU")
     .option("--save <file>", "where rentals are kept between runs", fileName, ".pendra-simulator.json")
     .option("--no-save", "start empty, and keep nothing");
 

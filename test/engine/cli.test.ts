@@ -220,6 +220,12 @@ test("simulate wraps commands, with a saved catalogue, and remembers rentals fro
   expect(second.stdout, "the stored URL outlives the run").toBe(`${apiOrigin}/api/v1\n`);
   stack.write("empty.json", stateOf());
   expect((await simulate(process.execPath, CLI, "orphans", "--state", "empty.json")).code).toBe(1);
+  const offline = ["simulate", "--offline", stack.outputs().workerName, "--", process.execPath, "--version"];
+  expect((await cli(stack, offline)).code).toBe(0);
+  expect(await simulate(process.execPath, CLI, "status")).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("offline"),
+  });
   expect((await simulate("pulumi", "destroy", "--yes", "--skip-preview")).code).toBe(0);
   expect((await simulate(process.execPath, CLI, "orphans")).code).toBe(0);
   expect(simulator.requests).toEqual([]);
@@ -247,6 +253,7 @@ test.each([
   [["recover", "--stack", " ", "--yes"], 2, "Give a stack's name"],
   [["simulate", "--save", "no-folder/rentals.json"], 2, "Couldn't write no-folder/rentals.json"],
   [["simulate", "--models", "package.json"], 2, "isn't a reply of GET /compute/models"],
+  [["simulate", "--no-save", "--offline", "chat"], 2, "No running worker is named"],
   [["simulate", "--", "no-such-program"], 2, "Couldn't run no-such-program"],
 ])("%j exits with %i", async (args, code, message) => {
   const { folder } = await withRentals(0);

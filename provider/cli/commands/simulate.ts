@@ -5,6 +5,7 @@ import { spawn } from "cross-spawn";
 import { z } from "zod";
 import { isObject } from "../../api/schemas/lenient";
 import { messageOf, PendraError } from "../../base/errors";
+import { quote } from "../../base/text";
 import type { RentalRecord } from "../../testing/simulator/rental";
 import { type Simulator, startSimulator } from "../../testing/simulator/server";
 import { EXIT } from "../exit-codes";
@@ -20,6 +21,7 @@ interface Options {
   models?: string;
   load?: number;
   loadModel: string;
+  offline?: string;
   save: string | false;
   json?: boolean;
 }
@@ -65,6 +67,14 @@ export async function run(command: string[], options: Options): Promise<number> 
     }
   };
   try {
+    if (options.offline !== undefined) {
+      const name = options.offline.trim().toLowerCase();
+      const gpu = simulator.billing().find((each) => each.name?.toLowerCase() === name);
+      if (!gpu?.workerId)
+        throw new PendraError(`No running worker is named ${quote(name)}. status lists them.`);
+      simulator.setWorkerStatus(gpu.workerId, "offline");
+      isSaved = false;
+    }
     keep();
     if (options.load !== undefined)
       simulator.playTraffic({ busySlots: options.load, model: options.loadModel.trim(), backfill: true });

@@ -61,7 +61,8 @@ export function asText(report: Report, month: string | undefined): string {
     table(rows, {
       RENTAL: (row) => row.rentalId ?? (row.kind === "worker" ? "(not a rental)" : "(unattributed)"),
       STACK: (row) => row.stack,
-      WORKER: (row) => row.workerId,
+      RESOURCE: (row) => row.resource,
+      "WORKER ID": (row) => row.workerId,
       STATUS: (row) => row.status,
       TIER: (row) => row.tierId,
       STARTED: (row) => row.startedAt,
@@ -75,7 +76,8 @@ export function asText(report: Report, month: string | undefined): string {
     month && table(byStack, { STACK: ({ stack }) => stack ?? "(no stack)", [month]: cost }),
     [
       `The GPU bill for ${month ?? "this month"}, as it stood at ${report.asOf}: ${pounds(report.monthToDateGbp)}`,
-      breaches?.length === 0 && `Requests in Pendra's log: ${requests}. Each ran where --require allows.`,
+      breaches?.length === 0 &&
+        `Requests in Pendra's log: ${requests}. ${requests ? "Each ran where --require allows" : "So --require had nothing to check"}.`,
       ...caveats.map(({ text }) => paragraph(text, "- ")),
     ],
   );
