@@ -20,6 +20,13 @@ groups:
         annotations:
           summary: "{{ $labels.resource }} in {{ $labels.stack }} is {{ $labels.health }}, and may be billing."
 
+      - alert: PendraGpuNotReplaced
+        expr: pendra_problems{kind="stopped"} > 0
+        for: 20m
+        labels: { severity: ticket }
+        annotations:
+          summary: "GPUs that have stopped, and that no `pulumi up` has replaced: {{ $value }}."
+
       - alert: PendraQueueAtMax
         expr: >-
           sum without (resource, rental_id) (pendra_gpu_queued_requests) > 0

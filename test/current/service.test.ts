@@ -152,3 +152,13 @@ test("an old GPU is kept while its successor's worker lacks the model", async ()
   await stack.passes("up");
   expect(stack.billingIds()).toEqual([successor.id]);
 });
+
+test("a fleet that drops a model in use is warned of it, also as it grows, and not for a canary", async () => {
+  const { stack, simulator } = await stackIn("dynamic");
+  await stack.declare({ chat: fleet({ count: 2, models: ["qwen3.5:4b"] }) }).passes("up");
+  simulator.logRequests(simulator.billing()[0].workerId);
+  const preview = (inputs) => stack.declare({ chat: fleet({ count: 3, ...inputs }) }).passes("preview");
+  const models = ["qwen3.6:27b"];
+  expect(await preview({ models })).toContain("This change drops qwen3.5:4b");
+  expect(await preview({ models: ["qwen3.5:4b"], next: { count: 1, models } })).not.toContain("drops");
+});

@@ -66,16 +66,21 @@ test("Prometheus takes in the metrics, and each of the example's alerts goes off
   for (const workerId of workers) simulator.setWorkerStatus(workerId, "offline");
   readings.dead = await read();
 
+  simulator.setWorkerStatus(workers[0], "healthy");
+  simulator.stop(simulator.billing()[1].id);
+  readings.short = await read();
+
   const ask = await startPrometheus(stack, readings);
   await vi.waitFor(
     async () => {
-      expect((await ask("query?query=sum(up)")).result[0].value[1]).toBe("6");
+      expect((await ask("query?query=sum(up)")).result[0].value[1]).toBe("7");
       const { alerts } = await ask("alerts");
       expect([...new Set(alerts.map(({ labels }) => `${labels.job} ${labels.alertname}`))].sort()).toEqual([
         "busy PendraQueueAtMax",
         "dead PendraGpuDown",
         "dead PendraNothingServing",
         "failed PendraReadingsStopped",
+        "short PendraGpuNotReplaced",
         "spent PendraBudgetRunningOut",
         "spent PendraOrphan",
         "stale PendraReadingsStopped",

@@ -3,8 +3,10 @@ import { isInUse } from "../../actions/models";
 import type { Rental } from "../../api/schemas/compute";
 import { optional, PendraError } from "../../base/errors";
 import { includesId, sameId } from "../../base/ids";
+import type { Membership } from "../../component/fleet";
 import { memberIndex } from "../../component/names";
 import { findBreach } from "../../core/limits/compliance";
+import { fleetOf } from "../../rules/view";
 import { askedToReplace, type Changes, compareInputs, readInputs, storedInputs } from "../../state/inputs";
 import { readRentalState } from "../../state/outputs";
 import { secretNames } from "../../state/secrets";
@@ -74,8 +76,9 @@ export async function diff(run: Run, { urn, id, outputs, inputs }: ChangeRequest
   if (action === "expire" && !isReplaced) changes.updates.push("status");
   if (changes.replaces.length > 0) {
     if (rental) run.quotes.replaces(urn, rental);
-    const isLastMember = !declaration.fleet || memberIndex(urn) === declaration.fleet.size - 1;
-    if (rental && isLastMember) await warnOfDroppedModels(run, gpu, state.models);
+    const dropped = state.models.filter((model) => !includesId(gpu.models, model));
+    if (rental && dropped.length > 0 && (await isLastToStay(run, urn, declaration.fleet)))
+      await warnOfDroppedModels(run, gpu, dropped);
     return result();
   }
 
@@ -93,13 +96,24 @@ export async function diff(run: Run, { urn, id, outputs, inputs }: ChangeRequest
   return result();
 }
 
-/** Pendra routes by model id. A fleet has dropped one when its last member has, since a canary changes the first ones. */
+/** A fleet has dropped a model when the last member that it keeps has, since a canary changes the first ones. */
+async function isLastToStay(
+  { views }: Pick<Run, "views">,
+  urn: string,
+  fleet?: Membership,
+): Promise<boolean> {
+  const next = Number(memberIndex(urn)) + 1;
+  if (!fleet || next === fleet.size) return true;
+  return !fleetOf(await views.read(), fleet.urn).entries.some((entry) => memberIndex(entry.urn) === next);
+}
+
+/** Pendra routes by model id. */
 async function warnOfDroppedModels(
   { connection, log }: Pick<Run, "connection" | "log">,
   gpu: CurrentRental,
-  before: string[],
+  dropped: string[],
 ): Promise<void> {
-  for (const model of before.filter((model) => !includesId(gpu.models, model))) {
+  for (const model of dropped) {
     if (!log.isFirst(`dropped ${model.toLowerCase()}`) || !(await optional(isInUse(connection, model))))
       continue;
     log
