@@ -9,9 +9,9 @@ import { locateInList } from "../core/rental/locate";
 import { hasEnded } from "../core/rental/status";
 import { DEFAULT_DRAIN_SECONDS } from "../core/stopping/drain";
 import { hasExpiry } from "../core/terms";
-import { type ExpiryCheck, expiryHolders } from "../rules/expiry";
+import type { ExpiryCheck } from "../rules/expiry";
 import { decideStop } from "../rules/stop";
-import type { RentalEntry } from "../state/entries";
+import { byRental, type RentalEntry } from "../state/entries";
 import { checkExpiry } from "./expiry";
 import { drainAndStop } from "./stop";
 
@@ -29,7 +29,7 @@ export interface Expired extends Reapable {
   holders: RentalEntry[];
 }
 
-/** The live GPUs that have expired, and those that asked to and can't be judged. */
+/** Of these `expiryEntries`, the live GPUs that have expired, and those that asked to and can't be judged. */
 export async function findExpired(
   connection: Connection,
   entries: RentalEntry[],
@@ -48,7 +48,7 @@ export async function findExpired(
     else if (check.doubt) doubts.push({ id, urn, why: check.doubt });
   };
   const limit = pLimit(REQUESTS_AT_ONCE);
-  await Promise.all([...expiryHolders(entries).values()].map((holders) => limit(judge, holders)));
+  await Promise.all([...byRental(entries).values()].map((holders) => limit(judge, holders)));
   return { expired, doubts };
 }
 
@@ -62,7 +62,7 @@ export async function stopExpired(
   const drainSeconds = Math.max(...holders.map(({ state }) => state.drainSeconds ?? DEFAULT_DRAIN_SECONDS));
   const request = { ...rental, seenBy: connection.client.identity, drainSeconds, report };
   const { action } = await drainAndStop(connection, request, async () => {
-    const holdersNow = expiryHolders(await readEntries()).get(rental.id) ?? [];
+    const holdersNow = byRental(await readEntries()).get(rental.id) ?? [];
     return decideStop({
       kind: "expiry",
       isExpired: (await checkAll(connection, rental, holdersNow)).isExpired,

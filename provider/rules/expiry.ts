@@ -1,7 +1,8 @@
 import type { Rental } from "../api/schemas/compute";
 import { parseTime } from "../base/clock";
 import type { Expiry } from "../core/terms";
-import { byRental, type RentalEntry } from "../state/entries";
+import type { Deployment } from "../engine/deployment";
+import { rentalEntries, type RentalEntry } from "../state/entries";
 
 export type ExpiryCheck =
   | { isExpired: true; why: string }
@@ -28,16 +29,15 @@ export function expiryTime(
   return Math.min(startedAt + expireAfter, idleSince + expireWhenIdle);
 }
 
-/** For each live rental's id, the entries whose expiries count. It has expired only when it has for all of them. */
-export function expiryHolders(entries: RentalEntry[]): Map<string, RentalEntry[]> {
+/** A stack's entries, each replaced one with its successor's expiry. Two organisations' stacks can have the same URNs. */
+export function expiryEntries(stack: Deployment): RentalEntry[] {
+  const entries = rentalEntries(stack);
   const current = new Map(
     entries.filter(({ resource }) => !resource.delete).map((entry) => [entry.urn, entry]),
   );
-  // An entry that has been replaced is judged by its successor's expiry.
-  const judged = entries.map((entry) => {
+  return entries.map((entry) => {
     const { state, resource } = current.get(entry.urn) ?? entry;
     const expiry = { expireAfter: state.expireAfter, expireWhenIdle: state.expireWhenIdle };
     return { ...entry, resource, state: { ...entry.state, ...expiry } };
   });
-  return byRental(judged);
 }

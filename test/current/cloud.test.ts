@@ -79,6 +79,9 @@ test("on the stand-in, --all reads every organisation's stacks, on every page", 
   expect(await cli(stack, ["recover", "--all", "--yes"])).toMatchObject({ code: 0 });
   expect(stack.billingIds()).toEqual([held, stack.outputs().id].sort());
 
+  // The two stacks have the same name and URNs.
+  expect((await cli(stack, ["status"])).output).not.toContain("orphan");
+
   const orphan = simulator.rent({ ...L4, name: "by-hand" });
   expect(await cliJson(stack, "orphans", "--all")).toMatchObject({
     code: 1,

@@ -1,7 +1,8 @@
 import { findExpired, type Reapable, stopExpired } from "../../actions/reap";
 import { attempt, PendraError } from "../../base/errors";
 import { printable } from "../../base/text";
-import { rentalEntries, type RentalEntry } from "../../state/entries";
+import { expiryEntries } from "../../rules/expiry";
+import type { RentalEntry } from "../../state/entries";
 import type { CommandResult } from "../exit-codes";
 import { connect } from "../organisation/connect";
 import { ownerOf } from "../stacks/owners";
@@ -14,7 +15,7 @@ const MAY_BE_HELD = "A stack that can't be read may hold the same GPU.";
 export async function run(options: StackOptions & { yes?: boolean }): Promise<CommandResult> {
   const connection = connect();
   const stacks = await readStacks(options);
-  const found = await findExpired(connection, stacks.flatMap(rentalEntries));
+  const found = await findExpired(connection, stacks.flatMap(expiryEntries));
   const label = ({ id, urn }: Reapable): string =>
     `Rental ${id}, of ${ownerOf(urn).resource} in ${ownerOf(urn).stack},`;
   const caveats = whyUnreadable(stacks);
@@ -30,7 +31,7 @@ export async function run(options: StackOptions & { yes?: boolean }): Promise<Co
     const now = await (reading ??= readStacks(options).finally(() => (reading = undefined)));
     const [failure] = whyUnreadable(now);
     if (failure) throw new PendraError(`${MAY_BE_HELD} ${failure}`);
-    return now.flatMap(rentalEntries);
+    return now.flatMap(expiryEntries);
   };
   const expired = await Promise.all(
     found.expired.map(async (gpu) => {

@@ -8,8 +8,8 @@ import { parseUrn } from "../../component/names";
 import type { Connection } from "../../core/connection";
 import { conditionOf, workerIn } from "../../core/serving/condition";
 import { assessHealth } from "../../core/serving/health";
-import { expiryHolders, expiryTime } from "../../rules/expiry";
-import { rentalEntries } from "../../state/entries";
+import { expiryEntries, expiryTime } from "../../rules/expiry";
+import { byRental } from "../../state/entries";
 import { isoTime, projectBill } from "../organisation/monthly";
 import { fleetUrnOf } from "../stacks/fleets";
 import type { LiveRental, Survey } from "../stacks/live";
@@ -31,7 +31,7 @@ export async function assess(connection: Connection, survey: Survey, isRoutine =
   const { live, spend, stacks } = survey;
   const now = connection.client.serverNow();
   const rentals = live.map(({ rental }) => rental);
-  const judged = expiryHolders(stacks.flatMap(rentalEntries));
+  const judged = byRental(stacks.flatMap(expiryEntries));
   const watched = rentals.filter(
     ({ id }) => !isRoutine || judged.get(id)?.some(({ state }) => state.expireWhenIdle),
   );

@@ -1,6 +1,7 @@
 import type { Connection } from "../../core/connection";
+import { rentalEntries } from "../../state/entries";
 import { survey } from "../stacks/live";
-import { readStacks, readStacksIfAble, type StackOptions } from "../stacks/read";
+import { readStacks, readStacksIfAble, type Stack, type StackOptions } from "../stacks/read";
 import { assess } from "./assess";
 import type { Status } from "./shape";
 
@@ -22,7 +23,14 @@ export async function readStatus(
   const names = new Set(own.stacks.map(({ name }) => name));
   const all = await survey(connection, async () => {
     const [ours, every] = await Promise.all([read(options), readStacksIfAble({ all: true })]);
-    return [...ours, ...every.filter(({ name }) => !name || !names.has(name))];
+    // Another organisation's stack may have the same name, and then has other entries.
+    const tokens = new Set(ours.flatMap(rentalEntries).map(({ token }) => token));
+    const isOurs = (stack: Stack): boolean => {
+      const entries = rentalEntries(stack);
+      const isAlike = entries.length === 0 || entries.some(({ token }) => tokens.has(token));
+      return stack.name !== undefined && names.has(stack.name) && isAlike;
+    };
+    return [...ours, ...every.filter((stack) => !isOurs(stack))];
   });
   const status = await assess(connection, all, isRoutine);
   return { ...status, problems: status.problems.filter(({ stack }) => stack === null || names.has(stack)) };

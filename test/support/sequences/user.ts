@@ -2,7 +2,7 @@ import { findExpired, stopExpired } from "../../../provider/actions/reap";
 import { recoverStack } from "../../../provider/actions/recover";
 import { attempt } from "../../../provider/base/errors";
 import { kindOf, READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
-import { rentalEntries } from "../../../provider/state/entries";
+import { expiryEntries } from "../../../provider/rules/expiry";
 import { ModelEngine } from "./model-engine";
 import { nameOf, Program, STACK, urnOf } from "./program";
 
@@ -79,7 +79,7 @@ export class User {
   reap() {
     const { world } = this;
     const connection = world.connect();
-    const readEntries = async () => rentalEntries(world.stack.export());
+    const readEntries = async () => expiryEntries(world.stack.export());
     const reap = async () => {
       for (const gpu of (await findExpired(connection, await readEntries())).expired)
         await attempt(stopExpired(connection, gpu, readEntries, this.reporter()));
