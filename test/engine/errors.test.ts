@@ -23,10 +23,7 @@ test("a missing key, and missing or misspelt inputs, are named", async () => {
 test.each([
   [400, "choose a GPU whose machines have more memory"],
   [401, "The key is wrong or revoked"],
-  [
-    402,
-    "no payment card, has too little credit for the next hour of its GPUs, or has reached its monthly budget",
-  ],
+  [402, "Put that right in Pendra's console"],
   [403, '"GPU rental" permission, held by an owner or operator'],
   [409, "list more GPUs in gpuModelId"],
   [429, "rate limit was reached. Try again later"],

@@ -20,7 +20,9 @@ test("preview, up, no false changes, replacement and destroy", async () => {
     },
   ]);
   const [first] = simulator.ledger();
-  expect(up).toContain(`Ready: qwen3.5:4b on gpu_l4_24 in uk_region at £1.15 an hour (rental ${first.id}).`);
+  expect(up).toContain(
+    `Ready: qwen3.5:4b, qwen3.5:4b-q8_0 on gpu_l4_24 in uk_region at £1.15 an hour (rental ${first.id}).`,
+  );
   expect(stack.outputs()).toMatchObject({
     id: first.id,
     workerId: first.workerId,

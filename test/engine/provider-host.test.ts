@@ -12,11 +12,11 @@ import { Struct } from "google-protobuf/google/protobuf/struct_pb";
 import { expect, onTestFinished, test } from "vitest";
 import { forwarder } from "../../provider/dynamic/host/forwarder";
 import { DELETE, L4, POST } from "../support/pendra";
-import { newSimulator, Stack, until, urnOf } from "../support/stack";
+import { newStack, until, urnOf } from "../support/stack";
 
 // The engine that `npm test` may have is too old to pass config to a provider, so this plays a newer one to the SDK's real host.
 test("the key in stack config rents, and once it is revoked the environment's stops the rental", async () => {
-  const simulator = await newSimulator({ keys: { pdr_sk_environment: {}, pdr_sk_config: {} } });
+  const { stack, simulator } = await newStack({ keys: { pdr_sk_environment: {}, pdr_sk_config: {} } });
   const engine = new grpc.Server();
   // It has no methods, so every attempt to log fails, and that must fail nothing else.
   engine.addService(EngineService, {});
@@ -26,9 +26,10 @@ test("the key in stack config rents, and once it is revoked the environment's st
   );
   onTestFinished(() => engine.forceShutdown());
 
-  const host = new Stack(simulator)
-    .link()
-    .start(process.execPath, ["node_modules/@pulumi/pulumi/cmd/dynamic-provider", `127.0.0.1:${enginePort}`]);
+  const host = stack.start(process.execPath, [
+    "node_modules/@pulumi/pulumi/cmd/dynamic-provider",
+    `127.0.0.1:${enginePort}`,
+  ]);
   await until(() => host.output.includes("\n"));
   const client = new ResourceProviderClient(
     `127.0.0.1:${host.output.trim()}`,
