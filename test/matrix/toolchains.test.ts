@@ -53,7 +53,7 @@ test("the package holds only what users need, and passes publint and Are the Typ
     .map(({ path }) => path)
     .filter(
       (path) =>
-        !/^(dist\/.*\.(js|d\.ts)|dist\/plugin\/schema\.json|plugin\/[\w.-]+|(docs\/[\w-]+|README|CHANGELOG)\.md|LICENSE|package\.json)$/.test(
+        !/^(dist\/.*\.(js|d\.ts)|dist\/plugin\/schema\.json|plugin\/[\w.-]+|(docs\/[\w-]+|README|CHANGELOG)\.md|docs\/scaling\.svg|LICENSE|package\.json)$/.test(
           path,
         ),
     );
