@@ -55,7 +55,7 @@ test("preview, up, no false changes, replacement and destroy", async () => {
   stack.expectPosts(1);
 
   const replacement = await stack.gpu(`gpuModelId: "gpu_l40s_48"`).passes("up");
-  expect(replacement).toContain("adding £1.90 an hour.");
+  expect(replacement).toContain("at £1.90 an hour, in place of one at £1.15 an hour");
   const [old, successor] = simulator.ledger();
   expect(successor.gpuModelId).toBe("gpu_l40s_48");
   expect(successor.readyAt).toBeLessThanOrEqual(old.stoppedAt);

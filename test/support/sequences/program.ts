@@ -143,6 +143,9 @@ export class Program {
 
   /** A scaled fleet's members are those of its stored size, until the engine has been given another. */
   private declareFleet(name, { size, scale, models, generation, canaries = 0 }) {
+    // A program is refused if its fleet could shrink onto canaries that lack its model.
+    for (const { min, max } of scale ? [scale, ...(scale.schedule ?? [])] : [])
+      if (max > 0) canaries = Math.max(Math.min(canaries, min - 1), 0);
     const settings = this.scenario.fleets[name];
     const { maxSurge, whenOffline } = settings;
     const urn = urnOf({ name }, FLEET_TYPE);
