@@ -1,8 +1,6 @@
 import type { Rental } from "../api/schemas/compute";
 import { parseTime } from "../base/clock";
 import type { Expiry } from "../core/terms";
-import type { Deployment } from "../engine/deployment";
-import { rentalEntries, type RentalEntry } from "../state/entries";
 
 export type ExpiryCheck =
   | { isExpired: true; why: string }
@@ -27,17 +25,4 @@ export function expiryTime(
   const startedAt = parseTime(rental.startedAt);
   const idleSince = Math.max(startedAt, ...activeAt.filter((time) => !Number.isNaN(time)));
   return Math.min(startedAt + expireAfter, idleSince + expireWhenIdle);
-}
-
-/** A stack's entries, each replaced one with its successor's expiry. Two organisations' stacks can have the same URNs. */
-export function expiryEntries(stack: Deployment): RentalEntry[] {
-  const entries = rentalEntries(stack);
-  const current = new Map(
-    entries.filter(({ resource }) => !resource.delete).map((entry) => [entry.urn, entry]),
-  );
-  return entries.map((entry) => {
-    const { state, resource } = current.get(entry.urn) ?? entry;
-    const expiry = { expireAfter: state.expireAfter, expireWhenIdle: state.expireWhenIdle };
-    return { ...entry, resource, state: { ...entry.state, ...expiry } };
-  });
 }

@@ -66,3 +66,16 @@ export function isLeftToEngine({ resource, state }: RentalEntry): boolean {
   const hasDeleteHook = Object.keys(resource.resourceHooks ?? {}).some((hook) => hook.endsWith("Delete"));
   return Boolean(resource.retainOnDelete || hasDeleteHook || state.unanswered);
 }
+
+/** A stack's entries, each replaced one with its successor's expiry. Two organisations' stacks can have the same URNs. */
+export function expiryEntries(stack: Deployment): RentalEntry[] {
+  const entries = rentalEntries(stack);
+  const current = new Map(
+    entries.filter(({ resource }) => !resource.delete).map((entry) => [entry.urn, entry]),
+  );
+  return entries.map((entry) => {
+    const { state, resource } = current.get(entry.urn) ?? entry;
+    const expiry = { expireAfter: state.expireAfter, expireWhenIdle: state.expireWhenIdle };
+    return { ...entry, resource, state: { ...entry.state, ...expiry } };
+  });
+}

@@ -1,8 +1,7 @@
 import { findExpired, type Reapable, stopExpired } from "../../actions/reap";
 import { attempt, PendraError } from "../../base/errors";
 import { printable } from "../../base/text";
-import { expiryEntries } from "../../rules/expiry";
-import type { RentalEntry } from "../../state/entries";
+import { expiryEntries, type RentalEntry } from "../../state/entries";
 import type { CommandResult } from "../exit-codes";
 import { connect } from "../organisation/connect";
 import { ownerOf } from "../stacks/owners";

@@ -2,7 +2,7 @@ import { findExpired, stopExpired } from "../../../provider/actions/reap";
 import { recoverStack } from "../../../provider/actions/recover";
 import { attempt } from "../../../provider/base/errors";
 import { kindOf, READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
-import { expiryEntries } from "../../../provider/rules/expiry";
+import { expiryEntries } from "../../../provider/state/entries";
 import { ModelEngine } from "./model-engine";
 import { nameOf, Program, STACK, urnOf } from "./program";
 
