@@ -1,3 +1,4 @@
+import { groupBy } from "../base/group-by";
 import { isSameEntry, memberIndex, parseUrn } from "../component/names";
 import { type Condition, isDown } from "../core/serving/condition";
 import { isLeftToEngine, type RentalEntry } from "../state/entries";
@@ -35,10 +36,10 @@ export function membersOf(view: View, fleetUrn: string, conditions: Conditions =
   const { gpus, entries } = fleetOf(view, fleetUrn);
   const urnsAtStart = new Map(gpus.map((gpu) => [entryOf(view, gpu.previous)?.urn ?? gpu.urn, gpu]));
   const isLive = (id: string): boolean => !view.stopped.has(id) && conditions.get(id) !== "ended";
-  const byUrn = new Map<string, RentalEntry[]>([...urnsAtStart.keys()].map((urn) => [urn, []]));
-  for (const entry of entries) byUrn.set(entry.urn, [...(byUrn.get(entry.urn) ?? []), entry]);
+  const byUrn = groupBy(entries, ({ urn }) => urn);
 
-  return [...byUrn].map(([urn, own]) => {
+  return [...new Set([...urnsAtStart.keys(), ...byUrn.keys()])].map((urn) => {
+    const own = byUrn.get(urn) ?? [];
     const gpu = urnsAtStart.get(urn);
     // A GPU that another resource holds or adopts leaves the fleet when this member lets go of it.
     const counts = (entry: RentalEntry, index: number): boolean =>
