@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { RENTAL_TYPE } from "../provider/component/names";
+import { dynamicType } from "../provider/component/names";
 import { type Simulator, startSimulator } from "../provider/testing/simulator/server";
 import { ROOT } from "../scripts/engine/install";
 import { Project } from "../scripts/engine/project";
@@ -18,8 +18,8 @@ function rentFor(simulator: Simulator, stack: string, count: number): { urn: str
     const claim = simulator.records.length.toString(16).padStart(8, "0");
     const workerName = `test-${stack}-gpu-${index}-${claim}`;
     return {
-      urn: `urn:pulumi:${stack}::test::${RENTAL_TYPE}::gpu-${index}`,
-      type: RENTAL_TYPE,
+      urn: `urn:pulumi:${stack}::test::${dynamicType("rental")}::gpu-${index}`,
+      type: dynamicType("rental"),
       custom: true,
       id: simulator.rent({ ...INPUTS, name: workerName }),
       inputs: INPUTS,
@@ -45,7 +45,7 @@ async function measure(enginePath: string, stacks: number, each: number, lines: 
         JSON.stringify({ version: 3, checkpoint }),
       );
       if (index > 0) continue;
-      const newState = { type: RENTAL_TYPE, inputs: { ...INPUTS, tierId: "global" } };
+      const newState = { type: dynamicType("rental"), inputs: { ...INPUTS, tierId: "global" } };
       const steps = resources.map((oldState) => ({ op: "replace", urn: oldState.urn, oldState, newState }));
       project.write("preview.json", JSON.stringify({ steps, changeSummary: { replace: each } }));
     }

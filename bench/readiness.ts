@@ -1,14 +1,12 @@
-import { Client } from "../provider/api/client";
-import * as endpoints from "../provider/api/endpoints";
 import { readSettings } from "../provider/api/settings";
 import { attempt } from "../provider/base/errors";
 import { Connection } from "../provider/core/connection";
-import { Poller } from "../provider/core/serving/poller";
-import { waitUntilReady } from "../provider/core/serving/wait";
+import { Wait } from "../provider/core/serving/wait";
 import { inMemoryTransport } from "../provider/testing/in-memory";
 import { SimulatedPendra } from "../provider/testing/simulator/pendra";
 import type { Boot } from "../provider/testing/simulator/rental";
 import { SIMULATOR_KEY } from "../provider/testing/simulator/world";
+import * as endpoints from "../provider/api/endpoints";
 import { seededRandom, VirtualClock } from "../scripts/virtual-clock";
 import { FAILING, type Family, UNUSUAL, USUAL } from "./boots";
 import { mean, printTable, seconds } from "./report";
@@ -52,7 +50,7 @@ function replay(schedule: (poll: number) => number, readyAtMs: number): Trial {
 async function watch(boot: Boot, hasModels: boolean): Promise<Trial> {
   const clock = new VirtualClock();
   const pendra = new SimulatedPendra({ speed: 1, now: clock.now, boot });
-  const client = new Client(
+  const client = new Connection(
     readSettings({ PENDRA_API_KEY: SIMULATOR_KEY }),
     clock,
     clock.delayed(inMemoryTransport(pendra), ROUND_TRIP_MS),
@@ -63,14 +61,8 @@ async function watch(boot: Boot, hasModels: boolean): Promise<Trial> {
     client.call(endpoints.rent({ gpuModelId: "gpu_l4_24", tierId: "uk_region", models, name: "bench" })),
   );
   const silent = (): void => undefined;
-  const wait = waitUntilReady(
-    { id: rental.id, models, accepted: rental },
-    {
-      connection: new Connection(client),
-      poller: new Poller(client),
-      report: { progress: silent, info: silent, warn: silent },
-    },
-  );
+  const report = { progress: silent, info: silent, warn: silent };
+  const wait = new Wait(client, { id: rental.id, models, accepted: rental }, { report }).untilReady();
   await clock.run<unknown>(boot.failure ? attempt(wait) : wait);
 
   const lagMs = clock.now() - (pendra.ledger()[0]?.createdAt ?? NaN) - endsAfterMs(boot, hasModels);

@@ -1,6 +1,5 @@
 // Plays a day of traffic against the simulator, with a timer that sizes a fleet every five minutes.
 import { decideSize } from "../provider/actions/load";
-import { Client } from "../provider/api/client";
 import { readSettings } from "../provider/api/settings";
 import { MINUTE, systemClock } from "../provider/base/clock";
 import { Connection } from "../provider/core/connection";
@@ -17,7 +16,7 @@ const busySlots = (time: number): number => 1 + 11 * Math.sin((Math.PI * (time %
 /** Like a scheduled job, this skips an update that would change nothing. Asking here spares 288 previews. */
 async function wouldChange(simulator: Simulator): Promise<boolean> {
   const workerIds = simulator.billing().map(({ workerId }) => workerId);
-  const connection = new Connection(new Client(readSettings(simulator.env), systemClock));
+  const connection = new Connection(readSettings(simulator.env), systemClock);
   const { size } = await decideSize(connection, { ...FLEET, current: { size: workerIds.length, workerIds } });
   return size !== workerIds.length;
 }

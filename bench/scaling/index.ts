@@ -1,7 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { decideSize } from "../../provider/actions/load";
-import { Client } from "../../provider/api/client";
 import { readSettings } from "../../provider/api/settings";
 import { Connection } from "../../provider/core/connection";
 import { startSimulator } from "../../provider/testing";
@@ -83,7 +82,7 @@ async function countRequests(rows: number): Promise<(string | number)[]> {
   const simulator = await startSimulator();
   try {
     simulator.playTraffic({ busySlots: (rows * 8) / 3600, backfill: true });
-    const connection = new Connection(new Client(readSettings(simulator.env)));
+    const connection = new Connection(readSettings(simulator.env));
     const { reason } = await decideSize(connection, { scale: { min: 1, max: 500 }, models: ["qwen3.5:4b"] });
     return [rows, simulator.requests.length, reason];
   } finally {

@@ -1,7 +1,7 @@
 import * as endpoints from "../api/endpoints";
 import type { Rental } from "../api/schemas/compute";
 import { mayBeLess, parseTime, SECOND } from "../base/clock";
-import { attempt, PendraError } from "../base/errors";
+import { attempt, orThrow, PendraError } from "../base/errors";
 import type { Connection } from "../core/connection";
 import { hasEnded } from "../core/rental/status";
 import { workerIn } from "../core/serving/condition";
@@ -17,15 +17,15 @@ export async function checkExpiry(
   expiry: Expiry,
   entry: RentalEntry | undefined,
 ): Promise<ExpiryCheck> {
-  const now = parseTime(rental.stoppedAt) || connection.client.serverNow();
+  const now = parseTime(rental.stoppedAt) || connection.serverNow();
   if (now >= expiryTime(rental, { expireAfter: expiry.expireAfter }))
     return { isExpired: true, why: "its expireAfter has run out" };
   const recordedAsReady = parseTime(entry?.state.readyAt);
   if (rental.modelDownload || mayBeLess(now, expiryTime(rental, expiry, recordedAsReady)))
     return { isExpired: false };
 
-  const lastUse = hasEnded(rental) ? -Infinity : await lastUsed(connection, rental);
-  if (lastUse instanceof PendraError) return { isExpired: false, doubt: lastUse.message };
+  const lastUse = hasEnded(rental) ? -Infinity : await attempt(lastUsed(connection, rental));
+  if (lastUse instanceof PendraError) return { isExpired: false, why: lastUse.message };
   const readyAt = entry?.hasWait ? recordedAsReady : await installedAt(connection, rental);
   return now >= expiryTime(rental, expiry, readyAt, lastUse)
     ? { isExpired: true, why: "it has had no request for as long as expireWhenIdle" }
@@ -34,30 +34,22 @@ export async function checkExpiry(
 
 /** For a GPU that no run has seen become ready, only its worker's events can tell when that was. */
 async function installedAt(connection: Connection, rental: Rental): Promise<number> {
-  return parseTime(
-    (await eventsOf(connection, rental)).find(({ eventType }) => /install/i.test(eventType ?? ""))?.createdAt,
-  );
+  const events = await eventsOf(connection, rental);
+  return parseTime(events.find(({ eventType }) => /install/i.test(eventType ?? ""))?.createdAt);
 }
 
 /** When the worker last had a request: Infinity while one is queued or running, and -Infinity if it has had none. */
-async function lastUsed(
-  { client, inflight, workers }: Connection,
-  rental: Rental,
-): Promise<number | PendraError> {
+async function lastUsed(connection: Connection, rental: Rental): Promise<number> {
   const { workerId } = rental;
-  if (!workerId) return new PendraError("Pendra doesn't give its worker's id.");
+  if (!workerId) throw new PendraError("Pendra doesn't give its worker's id.");
   // In this order, a request that moves on between two reads is seen in the second.
-  if (workerIn(await workers.read(SECOND), rental)?.queueDepth) return Infinity;
-  const running = await inflight.readWithRetries(0);
-  if (running instanceof PendraError) return running;
+  if (workerIn(await connection.workers.read(SECOND), rental)?.queueDepth) return Infinity;
+  const running = orThrow(await connection.inflight.readWithRetries(0));
   if (running.some((request) => (request.workerId ?? workerId) === workerId)) return Infinity;
 
-  const log = await attempt(client.call(endpoints.usageLogs({ limit: 1, offset: 0 }, workerId)));
-  if (log instanceof PendraError) return log;
-  if (!log[0]) return -Infinity;
-  const finishedAt = parseTime(log[0].createdAt);
+  const [last] = await connection.call(endpoints.usageLogs({ limit: 1, offset: 0 }, workerId));
   // The log's times may be rounded down to a second.
-  return Number.isNaN(finishedAt)
-    ? new PendraError("The time of its last request can't be read.")
-    : finishedAt + 1000;
+  const finishedAt = last ? parseTime(last.createdAt) + SECOND : -Infinity;
+  if (Number.isNaN(finishedAt)) throw new PendraError("The time of its last request can't be read.");
+  return finishedAt;
 }

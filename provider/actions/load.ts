@@ -1,14 +1,16 @@
 import * as endpoints from "../api/endpoints";
 import { hasStatus } from "../api/errors";
-import { LOG_PAGE_SIZE, pages } from "../api/paging";
+import { EVENT_PAGE_SIZE, logSince } from "../api/paging";
 import type { InflightRequest, UsageLog } from "../api/schemas/usage";
 import type { Worker } from "../api/schemas/workers";
 import { MINUTE, parseTime, SECOND } from "../base/clock";
-import { attempt, optional, PendraError } from "../base/errors";
+import { distinct } from "../base/collections";
+import { orThrow, PendraError, unlessFailed } from "../base/errors";
 import { includesId } from "../base/ids";
+import { total } from "../base/money";
 import { boundsAt, type Scale } from "../component/scale";
 import type { Connection } from "../core/connection";
-import { modelsOf } from "../core/serving/condition";
+import { isHealthy, modelsOf } from "../core/serving/condition";
 import { explainSize, type FleetLoad, LOOK_BACK_MS, type Sizing, withinBounds } from "../rules/sizing";
 
 export interface ScaledFleet {
@@ -20,9 +22,7 @@ export interface ScaledFleet {
 }
 
 /** Unless the load was measured, the size is the current one, brought within the bounds. */
-export type SizeDecision =
-  | ({ kind: "measured" } & Sizing & Pick<FleetLoad, "slots" | "running" | "waiting">)
-  | ({ kind: "fixed" | "doubt" | "forbidden" } & Omit<Sizing, "load">);
+export type SizeDecision = Sizing & { kind: "measured" | "fixed" | "doubt" | "forbidden" };
 
 /** With the workers, their events and the requests in flight, that leaves two of a decision's 30 requests for retries. */
 export const MOST_LOG_PAGES = 25;
@@ -39,15 +39,13 @@ interface Usage {
   spanMs: number;
 }
 
-const readings = new WeakMap<Connection, { askedAt: number; usage: Promise<Usage | PendraError> }>();
-
 /** How large a fleet should be now, and why. Bounds that leave no choice need no reading, unless `always` is set. */
 export async function decideSize(
   connection: Connection,
   fleet: ScaledFleet,
   { always = false } = {},
 ): Promise<SizeDecision> {
-  const bounds = boundsAt(fleet.scale, connection.client.serverNow());
+  const bounds = boundsAt(fleet.scale, connection.serverNow());
   const isFixed = bounds.min === bounds.max;
   const fixed = { kind: "fixed", ...withinBounds(bounds, 0, "the bounds leave no choice") } as const;
   if (isFixed && !always) return fixed;
@@ -56,53 +54,42 @@ export async function decideSize(
     isFixed
       ? fixed
       : { kind, ...withinBounds(bounds, fleet.current?.size ?? 0, `the load can't be seen. ${why}`) };
-  const usage = await sharedUsage(connection);
+  const usage = await connection.shareAs("usage", () => readUsage(connection)).read(MINUTE);
   if (usage instanceof PendraError) return hold(hasStatus(usage, 403) ? "forbidden" : "doubt", usage.message);
   const seen = loadOf(fleet, usage);
   if (typeof seen === "string") return hold("doubt", seen);
   const sizing = explainSize(fleet.scale, seen, usage.spanMs);
   if (sizing.size < seen.size && (await hasJustRecovered(connection, seen.servers, usage.now)))
     return hold("doubt", "The fleet has only just come back from an outage.");
-  const { slots, running, waiting } = seen;
-  return { kind: "measured", ...sizing, slots, running, waiting };
+  return { kind: "measured", ...sizing };
 }
 
 /** The log shows no load for an outage, and the averages need a quarter of an hour to catch up. */
-async function hasJustRecovered({ client }: Connection, workerIds: string[], now: number): Promise<boolean> {
-  const all = await optional(client.callOnce(endpoints.workerEvents({ limit: 100, offset: 0 })));
+async function hasJustRecovered(connection: Connection, workerIds: string[], now: number): Promise<boolean> {
+  const all = await connection
+    .share(endpoints.workerEvents({ limit: EVENT_PAGE_SIZE, offset: 0 }))
+    .read(MINUTE);
   return workerIds.every((id) => {
-    const events = all?.filter(({ workerId, transient }) => workerId === id && !transient) ?? [];
+    const events =
+      unlessFailed(all)?.filter(({ workerId, transient }) => workerId === id && !transient) ?? [];
     const wasDown = events.some(({ eventType }) => /disconnected|health/.test(eventType ?? ""));
     return wasDown && now - parseTime(events[0]?.createdAt) < 15 * MINUTE;
   });
 }
 
-function sharedUsage(connection: Connection): Promise<Usage | PendraError> {
-  const askedAt = connection.clock.now();
-  const last = readings.get(connection);
-  if (last && askedAt - last.askedAt < MINUTE) return last.usage;
-  const usage = attempt(readUsage(connection));
-  readings.set(connection, { askedAt, usage });
-  return usage;
-}
-
 async function readUsage(connection: Connection): Promise<Usage> {
-  const { client } = connection;
   const [workers, inflight] = await Promise.all([
-    connection.workers.readWithRetries(SECOND),
-    connection.inflight.readWithRetries(SECOND),
+    connection.workers.readWithRetries(SECOND).then(orThrow),
+    connection.inflight.readWithRetries(SECOND).then(orThrow),
   ]);
-  if (workers instanceof PendraError) throw workers;
-  if (inflight instanceof PendraError) throw inflight;
-
-  const usage: Usage = { now: client.serverNow(), workers, inflight, log: [], spanMs: LOOK_BACK_MS };
+  const usage: Usage = { now: connection.serverNow(), workers, inflight, log: [], spanMs: LOOK_BACK_MS };
   const ageOf = (row?: UsageLog): number => usage.now - parseTime(row?.createdAt);
   let count = 0;
-  for await (const rows of pages(client, endpoints.usageLogs, LOG_PAGE_SIZE)) {
-    if (count === 0) usage.now = client.serverNow();
-    usage.log.push(...rows.filter((row) => !(ageOf(row) > LOOK_BACK_MS)));
-    if (ageOf(rows.at(-1)) > LOOK_BACK_MS) break;
-    if (++count === MOST_LOG_PAGES) return { ...usage, spanMs: ageOf(usage.log.findLast(ageOf)) };
+  for await (const rows of logSince(connection, usage.now - LOOK_BACK_MS)) {
+    if (count === 0) usage.now = connection.serverNow();
+    usage.log.push(...rows);
+    if (++count === MOST_LOG_PAGES)
+      return { ...usage, spanMs: Math.min(ageOf(usage.log.findLast(ageOf)), LOOK_BACK_MS) };
   }
   return usage;
 }
@@ -120,10 +107,10 @@ function loadOf(
       : modelsOf(worker)?.some((id) => includesId(models, id)),
   );
   const outside = new Set(
-    current && connected.flatMap((worker) => (own.includes(worker) ? [] : worker.workerId)),
+    current && connected.filter((one) => !own.includes(one)).map((one) => one.workerId),
   );
   // A worker may spell a model's id in another way than its order did.
-  const ids = [...new Set([...models, ...(current ? own.flatMap((worker) => modelsOf(worker) ?? []) : [])])];
+  const ids = distinct([...models, ...(current ? own.flatMap((worker) => modelsOf(worker) ?? []) : [])]);
   const counts = ({ model, workerId }: UsageLog | InflightRequest): boolean =>
     (!model || includesId(ids, model)) && !outside.has(workerId ?? "");
 
@@ -139,9 +126,7 @@ function loadOf(
   if (requests.length < 0.9 * rows.length)
     return "Over a tenth of the log's rows lack a readable time, model or duration.";
   if (!(spanMs >= 10 * SECOND)) return `${MOST_LOG_PAGES} pages of the log cover under 10 seconds.`;
-  const servers = own.flatMap(({ workerId, status }) =>
-    (status ?? "healthy") === "healthy" ? workerId : [],
-  );
+  const servers = own.filter(isHealthy).map(({ workerId }) => workerId);
   if (current?.size && servers.length === 0)
     return "None of the fleet's workers is connected and healthy, so none logs its requests.";
 
@@ -154,7 +139,7 @@ function loadOf(
     slots: slots.length > 0 ? Math.min(...slots) : USUAL_SLOTS,
     running: inflight.length,
     runningForMs: inflight.flatMap(({ elapsedMs }) => (Number(elapsedMs) > 0 ? Number(elapsedMs) : [])),
-    waiting: own.reduce((sum, { queueDepth }) => sum + Math.max(queueDepth ?? 0, 0), 0),
+    waiting: total(own.map(({ queueDepth }) => Math.max(queueDepth ?? 0, 0))),
     requests,
   };
 }

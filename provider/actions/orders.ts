@@ -1,5 +1,5 @@
 import type { Rental } from "../api/schemas/compute";
-import type { Reporter } from "../base/reporter";
+import type { Caller } from "../base/reporter";
 import type { Connection } from "../core/connection";
 import { findMismatch } from "../core/renting/adoption";
 import { type Finding, type KnownRentals, lookForOrder, traceOrder } from "../core/renting/tracing";
@@ -12,7 +12,7 @@ export function traceOrders(
   connection: Connection,
   orders: OpenOrder[],
   known: () => KnownRentals,
-  waiter?: { report: Reporter; signal?: AbortSignal },
+  waiter?: Caller,
 ): Promise<Fate[]> {
   const trace = (order: OpenOrder): Promise<Finding> =>
     waiter && !order.isSpent

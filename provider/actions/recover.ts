@@ -1,16 +1,16 @@
-import { isDeepStrictEqual } from "node:util";
 import type { Rental } from "../api/schemas/compute";
+import { shared } from "../base/async";
 import { attempt, PendraError } from "../base/errors";
+import { describePrice } from "../base/money";
 import type { Reporter } from "../base/reporter";
 import { kindOf, parseUrn } from "../component/names";
 import type { Connection } from "../core/connection";
-import { describePrice } from "../core/rental/status";
 import { describeDoubt } from "../core/renting/tracing";
 import type { WritableBackend } from "../engine/backend";
-import type { Deployment, Update } from "../engine/deployment";
+import type { Deployment } from "../engine/deployment";
 import { knownRentals } from "../rules/holders";
 import { describeLeftBehind, type Fate } from "../rules/orders";
-import { decideStop, type Verdict } from "../rules/stop";
+import { decideStop } from "../rules/stop";
 import { viewOf } from "../rules/view";
 import { claimOf } from "../state/claims";
 import { ourPendingCreates, rentalEntries } from "../state/entries";
@@ -46,11 +46,8 @@ interface Step {
 }
 
 /** Our pending creates, and the entries of POSTs that got no answer. */
-export function toRecover(deployment: Deployment): { urn: string }[] {
-  return [
-    ...ourPendingCreates(deployment),
-    ...rentalEntries(deployment).filter(({ state }) => state.unanswered),
-  ];
+export function toRecover(stack: Deployment): { urn: string }[] {
+  return [...ourPendingCreates(stack), ...rentalEntries(stack).filter(({ state }) => state.unanswered)];
 }
 
 /** Stops the stack's lost rentals, and clears the pending creates that have nothing left to prove. */
@@ -66,34 +63,24 @@ export async function recoverStack(
 
   await backend.requireNoUpdate(target);
   const [deployment, history] = await Promise.all([backend.exportStack(stack), backend.history(stack)]);
-  const steps = await plan(connection, deployment, history, options);
+  const view = viewOf(stackStateOf(deployment, history, connection.clock.now()));
+  const known = knownRentals(view, options.heldElsewhere);
+  const steps = plan(deployment, await traceOrders(connection, view.orders, () => known, options));
   for (const step of steps) report.info(`${parseUrn(step.urn).name}: ${describePlan(step)}`);
   const changesAnything = steps.some(({ fate }) => fate?.outcome === "lost" || fate?.outcome === "settled");
-  if (changesAnything && !(await options.confirm()))
-    return steps.map((step) =>
-      resultOf(step, "Nothing was changed. To go ahead without being asked, add --yes."),
-    );
+  const declined = "Nothing was changed. To go ahead without being asked, add --yes.";
+  if (changesAnything && !(await options.confirm())) return steps.map((step) => resultOf(step, declined));
 
   // Waiting for a worker, or for an answer, gives an `up` time to take a rental back. Stops share each look at the lock.
-  let judging: Promise<Verdict> | undefined;
-  const judge = async (): Promise<Verdict> => {
+  const judge = shared(async () => {
     await backend.requireNoUpdate(target);
-    const idsOf = ({ resources, pendingCreates }: Deployment): unknown => [
-      resources.map(({ id }) => id),
-      pendingCreates.length,
-    ];
-    if (isDeepStrictEqual(idsOf(await backend.exportStack(stack)), idsOf(deployment)))
-      return decideStop({ kind: "lost" });
+    if (idsOf(await backend.exportStack(stack)) === idsOf(deployment)) return decideStop({ kind: "lost" });
     throw new PendraError(
       "The stack has changed since the plan was made, so nothing was stopped. Run this again.",
     );
-  };
+  });
   const stop = (rental: Rental): Promise<Outcome> =>
-    drainAndStop(
-      connection,
-      { ...rental, seenBy: connection.client.identity, report },
-      () => (judging ??= judge().finally(() => (judging = undefined))),
-    );
+    drainAndStop(connection, { ...rental, seenBy: connection.identity, report }, judge);
   const results = await Promise.all(steps.map((step) => carryOut(step, stop)));
 
   // Pulumi clears a URN's pending creates oldest first, so one that must stay keeps those behind it.
@@ -105,28 +92,19 @@ export async function recoverStack(
     result.cleared = false;
     result.detail = `${parseUrn(result.urn).name}: ${done}its pending create was left, because an earlier one must stay.`;
   }
-  await backend.clearPendingCreates(
-    target,
-    pending.filter(({ cleared }) => cleared).map(({ urn }) => urn),
-  );
+  const cleared = pending.flatMap(({ urn, cleared }) => (cleared ? urn : []));
+  await backend.clearPendingCreates(target, cleared);
   return results;
 }
 
+const idsOf = ({ resources, pendingCreates }: Deployment): string =>
+  [...resources.map(({ id }) => id), pendingCreates.length].join();
+
 /** One step for each of our pending creates, in the state's order, and one for each POST that got no answer. */
-async function plan(
-  connection: Connection,
-  deployment: Deployment,
-  history: Update[],
-  { report, heldElsewhere }: RecoveryOptions,
-): Promise<Step[]> {
-  const view = viewOf(stackStateOf(deployment, history, connection.clock.now()));
-  const fates = await traceOrders(connection, view.orders, () => knownRentals(view, heldElsewhere), {
-    report,
-  });
+function plan(deployment: Deployment, fates: Fate[]): Step[] {
   const pending = ourPendingCreates(deployment).map(({ urn, type, inputs }): Step => {
-    const fate = fates.find(
-      ({ order }) => order.keptAs === "pending create" && order.claim === claimOf(inputs)?.id,
-    );
+    const claim = claimOf(inputs)?.id;
+    const fate = fates.find(({ order }) => order.keptAs === "pending create" && order.claim === claim);
     const ordersNothing = kindOf(type) !== "rental" || inputs.adoptId != null;
     return { urn, isPending: true, fate: ordersNothing ? { outcome: "settled" } : fate };
   });
@@ -136,17 +114,17 @@ async function plan(
 
 function resultOf({ urn, fate }: Step, detail: string): Recovery {
   const rentalId = fate && "rental" in fate ? fate.rental.id : null;
-  return { urn, rentalId, stopped: false, cleared: false, detail: `${parseUrn(urn).name}: ${detail}` };
+  return { ...undone(urn, `${parseUrn(urn).name}: ${detail}`), rentalId };
+}
+
+export function undone(urn: string, detail: string): Recovery {
+  return { urn, rentalId: null, stopped: false, cleared: false, detail };
 }
 
 async function carryOut(step: Step, stop: (rental: Rental) => Promise<Outcome>): Promise<Recovery> {
   const { fate, isPending } = step;
-  if (fate?.outcome === "settled") {
-    const detail = isPending
-      ? "its pending create was cleared."
-      : "the next up or destroy removes its entry.";
-    return { ...resultOf(step, detail), cleared: true };
-  }
+  const settled = isPending ? "its pending create was cleared." : "the next up or destroy removes its entry.";
+  if (fate?.outcome === "settled") return { ...resultOf(step, settled), cleared: true };
   if (fate?.outcome !== "lost") return resultOf(step, "its order was left in the state.");
   const failure = await attempt(stop(fate.rental));
   return failure instanceof PendraError
@@ -164,9 +142,7 @@ function describePlan({ fate }: Step): string {
       return `rental ${fate.rental.id}, at ${describePrice(fate.rental.pricePerHourGbp)}, was lost by an earlier run. It will be stopped.`;
     case "left behind":
       return describeLeftBehind(fate.order, fate.rental);
-    case "in doubt": {
-      const { problem, advice } = describeDoubt(fate.doubt);
-      return `a GPU may be billing. ${problem} ${advice}`;
-    }
+    case "in doubt":
+      return `a GPU may be billing. ${describeDoubt(fate.doubt)}`;
   }
 }

@@ -21,26 +21,21 @@ export async function findSpare(
   entries: RentalEntry[],
   inputs: Inputs,
 ): Promise<Spare | undefined> {
+  const readIfFit = async (entry: RentalEntry): Promise<Rental | undefined> => {
+    const known = { ...entry.state, id: entry.id };
+    // What was rented never changes, so the shared list rules out most with no request.
+    const row = await locateInList(connection, known);
+    if (!row || (await findMismatch(connection, row, inputs))) return undefined;
+    const rental = await locate(connection, known);
+    if (!rental || (await checkExpiry(connection, rental, inputs, entry)).isExpired) return undefined;
+    const workers = await connection.workers.readWithRetries(0);
+    if (isHidingWorkers(workers)) throw workers;
+    return conditionOf(rental, workerIn(workers, rental)) === "serving" ? rental : undefined;
+  };
   for (const entry of entries) {
-    const rental = await attempt(readIfFit(connection, entry, inputs));
-    if (rental instanceof PendraError && isTransient(rental)) throw rental;
+    const rental = await attempt(readIfFit(entry));
+    if (isTransient(rental)) throw rental;
     if (rental && !(rental instanceof PendraError)) return { entry, rental };
   }
   return undefined;
-}
-
-async function readIfFit(
-  connection: Connection,
-  entry: RentalEntry,
-  inputs: Inputs,
-): Promise<Rental | undefined> {
-  const known = { ...entry.state, id: entry.id };
-  // What was rented never changes, so the shared list rules out most with no request.
-  const row = await locateInList(connection, known);
-  if (!row || (await findMismatch(connection, row, inputs))) return undefined;
-  const rental = await locate(connection, known);
-  if (!rental || (await checkExpiry(connection, rental, inputs, entry)).isExpired) return undefined;
-  const workers = await connection.workers.readWithRetries(0);
-  if (isHidingWorkers(workers)) throw workers;
-  return conditionOf(rental, workerIn(workers, rental)) === "serving" ? rental : undefined;
 }

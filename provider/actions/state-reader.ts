@@ -1,5 +1,5 @@
 import type { Clock } from "../base/clock";
-import { attempt, PendraError } from "../base/errors";
+import { attempt, orThrow, PendraError } from "../base/errors";
 import { parseUrn } from "../component/names";
 import type { Backend } from "../engine/backend";
 import { PulumiTimeout } from "../engine/cli";
@@ -14,7 +14,8 @@ export class StateReader {
   stack?: string;
   private sought?: { stack?: string; token: string };
   private prefetched?: { stack: string; deployment: Promise<Deployment | PendraError> };
-  private readonly first = this.untilItWorks(() => this.read());
+  /** The state as this run first read it. What the run has changed since is in its journal. */
+  readonly atStart = this.untilItWorks(() => this.read());
   /** The stack's history, which no other update can add to while this run has the lock. */
   readonly history = this.untilItWorks(() => this.backend.history(this.stack));
   private next?: Promise<Snapshot>;
@@ -40,11 +41,6 @@ export class StateReader {
       this.prefetched ??= { stack, deployment: attempt(this.backend.exportStack(stack)) };
   }
 
-  /** The state as this run first read it. What the run has changed since is in its journal. */
-  atStart(): Promise<Snapshot> {
-    return this.first();
-  }
-
   /** The state from a read that begins after this call. Calls that come during one read share the next. */
   fresh(): Promise<Snapshot> {
     const begin = (): Promise<Snapshot> => ((this.next = undefined), attempt(this.read()));
@@ -68,11 +64,9 @@ export class StateReader {
 
   private async read(): Promise<StackState> {
     const began = this.clock.now();
-    const deployment = await (this.stack === undefined
-      ? this.search()
-      : this.backend.exportStack(this.stack));
-    const history = claimedCreates(deployment).length > 0 ? await this.history() : [];
-    if (history instanceof PendraError) throw history;
+    const { stack, backend } = this;
+    const deployment = await (stack === undefined ? this.search() : backend.exportStack(stack));
+    const history = claimedCreates(deployment).length > 0 ? orThrow(await this.history()) : [];
     return stackStateOf(deployment, history, began);
   }
 
@@ -81,9 +75,8 @@ export class StateReader {
     this.prefetched = undefined;
     let failure: PendraError | undefined;
     for await (const stack of this.stacksToTry(prefetched?.stack, sought?.stack)) {
-      const deployment = await (prefetched && stack === prefetched.stack
-        ? prefetched.deployment
-        : attempt(this.backend.exportStack(stack)));
+      const early = prefetched?.stack === stack ? prefetched?.deployment : undefined;
+      const deployment = await (early ?? attempt(this.backend.exportStack(stack)));
       if (deployment instanceof PulumiTimeout) throw deployment;
       if (deployment instanceof PendraError) failure ??= deployment;
       else if (rentalEntries(deployment).some(({ token }) => token === sought?.token)) {

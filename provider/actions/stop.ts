@@ -2,18 +2,15 @@ import * as endpoints from "../api/endpoints";
 import type { Rental } from "../api/schemas/compute";
 import { SECOND } from "../base/clock";
 import { optional, PendraError } from "../base/errors";
-import type { Reporter } from "../base/reporter";
+import type { Caller } from "../base/reporter";
 import type { Connection } from "../core/connection";
 import type { RentalRef } from "../core/rental/locate";
-import { DEFAULT_DRAIN_SECONDS, drain } from "../core/stopping/drain";
-import { stopRental } from "../core/stopping/stop";
+import { DEFAULT_DRAIN_SECONDS, drain, stopRental } from "../core/rental/stop";
 import type { Verdict } from "../rules/stop";
 
-export interface StopRequest extends RentalRef {
+export interface StopRequest extends RentalRef, Caller {
   workerId?: string | null;
   drainSeconds?: number;
-  report: Reporter;
-  signal?: AbortSignal;
 }
 
 export type Outcome =
@@ -45,7 +42,7 @@ export async function drainAndStop(
     // An exported state doesn't show a worker's id that is secret.
     const workerId =
       drainSeconds > 0 &&
-      (request.workerId ?? (await optional(connection.client.callOnce(endpoints.rental(id))))?.workerId);
+      (request.workerId ?? (await optional(connection.callOnce(endpoints.rental(id))))?.workerId);
     if (workerId) {
       await requireVerdict();
       await drain(connection, workerId, drainSeconds * SECOND, request);

@@ -1,13 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { backoffMs, type Clock, MINUTE, SECOND, systemClock } from "../base/clock";
-import { attempt, messageOf, PendraError } from "../base/errors";
+import { attempt, messageOf, orThrow } from "../base/errors";
 import type { Endpoint } from "./endpoints";
-import { hasStatus, isTransient, NetworkError, ReplyError } from "./errors";
-import { camelCaseKeys } from "./http/camel-case";
-import { describeReply, header, translateLateFailure, translateRefusal } from "./http/refusal";
+import { hasStatus, isTransient, NetworkError, requestedPauseMs } from "./errors";
+import { parseReply, readJson } from "./http/reply";
 import { ServerClock } from "./http/server-clock";
-import { type HttpReply, httpTransport, type Transport } from "./http/transport";
-import { isObject } from "./schemas/lenient";
+import { type HttpReply, httpTransport, type JsonReply, type Transport } from "./http/transport";
 import { fingerprint, type Settings } from "./settings";
 
 /** Who is asking whom. A 404 means something only to an identity that once saw the resource. */
@@ -27,15 +25,13 @@ const RATE_LIMITED_FOR_MS = 2 * MINUTE;
 export class Client {
   readonly serverClock = new ServerClock();
   /** The key for everything but renting. It becomes the spare key once the first has been refused. */
-  private key: string;
+  private key = this.settings.key;
 
   constructor(
     readonly settings: Settings,
     readonly clock: Clock = systemClock,
     private readonly transport: Transport = httpTransport(settings.baseUrl),
-  ) {
-    this.key = settings.key;
-  }
+  ) {}
 
   get identity(): Identity {
     return { baseUrl: this.settings.baseUrl, keyFingerprint: fingerprint(this.key) };
@@ -55,40 +51,38 @@ export class Client {
     const began = this.clock.now();
     for (let failures = 1; ; failures++) {
       const result = await attempt(this.callOnce(endpoint));
-      if (!(result instanceof PendraError)) return result;
-      if (endpoint.rents || !isTransient(result)) throw result;
+      if (endpoint.rents || !isTransient(result)) return orThrow(result);
 
-      const limited = hasStatus(result, 429);
-      const waitMs = (limited ? (result.retryAfterMs ?? 0) : 0) + backoffMs(this.clock, failures);
+      const waitMs = requestedPauseMs(result) + backoffMs(this.clock, failures);
       const spentMs = this.clock.now() + waitMs - began;
-      if (limited ? spentMs > RATE_LIMITED_FOR_MS : failures >= MOST_ATTEMPTS || spentMs > RETRY_FOR_MS) {
-        throw result;
-      }
+      const isSpent = failures >= MOST_ATTEMPTS || spentMs > RETRY_FOR_MS;
+      if (hasStatus(result, 429) ? spentMs > RATE_LIMITED_FOR_MS : isSpent) throw result;
       await this.clock.sleep(waitMs);
     }
   }
 
-  /** Calls an endpoint with no retry, for callers that have their own loop or can do without the answer. */
-  async callOnce<T>(endpoint: Endpoint<T>, timeoutMs: number = TIMEOUT_MS): Promise<T> {
-    if (!endpoint.gather) return readReply(endpoint, await this.send(endpoint, timeoutMs));
-    const gathered = await endpoint.gather(async (query) => {
-      const reply = await this.send({ ...endpoint, path: endpoint.path + query }, timeoutMs);
-      return { json: readJson(endpoint, reply), header: (name) => header(reply, name) };
-    });
-    return endpoint.schema.parse(gathered);
+  /** Undefined for a 404. Any other failure is thrown, so that it can't pass for an absence. */
+  async callIfKnown<T>(endpoint: Endpoint<T>): Promise<T | undefined> {
+    const result = await attempt(this.call(endpoint));
+    return hasStatus(result, 404) ? undefined : orThrow(result);
   }
 
-  /** Sends a request, and throws any refusal. */
+  /** Calls an endpoint with no retry, for callers that have their own loop or can do without the answer. */
+  async callOnce<T>(endpoint: Endpoint<T>, timeoutMs: number = TIMEOUT_MS): Promise<T> {
+    const read = async (query: string): Promise<JsonReply> => {
+      const reply = await this.send({ ...endpoint, path: endpoint.path + query }, timeoutMs);
+      return readJson(endpoint, reply);
+    };
+    return endpoint.gather ? endpoint.gather(read) : parseReply(endpoint, await read(""));
+  }
+
   private async send(endpoint: Endpoint<unknown>, timeoutMs: number): Promise<HttpReply> {
     const { key: firstKey, spareKey } = this.settings;
     const key = endpoint.rents ? firstKey : this.key;
-    let reply = await this.exchange(endpoint, key, timeoutMs);
-    if (reply.status === 401 && !endpoint.rents && spareKey && key !== spareKey) {
-      this.key = spareKey;
-      reply = await this.exchange(endpoint, spareKey, timeoutMs);
-    }
-    if (reply.status < 200 || reply.status > 299) throw translateRefusal(endpoint, reply);
-    return reply;
+    const reply = await this.exchange(endpoint, key, timeoutMs);
+    if (reply.status !== 401 || endpoint.rents || !spareKey || key === spareKey) return reply;
+    this.key = spareKey;
+    return this.exchange(endpoint, spareKey, timeoutMs);
   }
 
   private async exchange(endpoint: Endpoint<unknown>, key: string, timeoutMs: number): Promise<HttpReply> {
@@ -108,45 +102,12 @@ export class Client {
         !(error instanceof NetworkError) || error.mayHaveArrived,
       );
     });
-    this.serverClock.observe(header(reply, "date"), sentAt, this.clock.now());
+    this.serverClock.observe(reply.headers.date, sentAt, this.clock.now());
 
     // Done here, before anything reads the reply, so that an echoed key reaches no output, state or message.
     // A key too short to be real would match ordinary words.
-    const hide = (text: string): string => (key.length < 8 ? text : text.replaceAll(key, "[key]"));
-    const requestId = header(reply, "x-request-id");
-    return {
-      status: reply.status,
-      headers: { ...reply.headers, "x-request-id": requestId && hide(requestId) },
-      body: hide(reply.body),
-    };
+    const hide = (text = ""): string => (key.length < 8 ? text : text.replaceAll(key, "[key]"));
+    const requestId = hide(reply.headers["x-request-id"]) || undefined;
+    return { ...reply, requestId, body: hide(reply.body) };
   }
-}
-
-function readReply<T>(endpoint: Endpoint<T>, reply: HttpReply): T {
-  const json = readJson(endpoint, reply);
-  if (endpoint.infers && isObject(json) && json.error) throw translateLateFailure(endpoint, reply);
-  const { data, error } = endpoint.schema.safeParse(json);
-  if (!error) return data;
-  const [issue] = error.issues;
-  throw unreadable(
-    endpoint,
-    reply,
-    `isn't as documented: ${issue?.path.join(".") || "body"}: ${issue?.message}`,
-  );
-}
-
-function readJson(endpoint: Endpoint<unknown>, reply: HttpReply): unknown {
-  try {
-    const json: unknown = JSON.parse(reply.body);
-    return endpoint.verbatim ? json : camelCaseKeys(json);
-  } catch {
-    throw unreadable(endpoint, reply, "isn't JSON");
-  }
-}
-
-function unreadable({ action }: Endpoint<unknown>, reply: HttpReply, why: string): ReplyError {
-  return new ReplyError(
-    `Couldn't ${action}: the reply (${describeReply(reply)}) ${why}. ` +
-      "Check PENDRA_BASE_URL, and run `npx pulumi-pendra doctor`.",
-  );
 }

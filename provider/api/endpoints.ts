@@ -1,10 +1,12 @@
 import { z } from "zod";
+import { mapFields, omitNullish } from "../base/collections";
 import { PendraError } from "../base/errors";
 import { quote } from "../base/text";
-import { type ListPage, readRentals } from "./rental-list";
-import { list, page } from "./schemas/lenient";
+import type { JsonReply } from "./http/transport";
+import { readRentals } from "./rental-list";
 import * as compute from "./schemas/compute";
 import * as inference from "./schemas/inference";
+import { list, page } from "./schemas/lenient";
 import * as usage from "./schemas/usage";
 import * as workers from "./schemas/workers";
 
@@ -24,7 +26,7 @@ export interface Endpoint<T> {
   /** It runs a model, and can fail after its 200 has been sent. */
   infers?: boolean;
   /** Builds the body from as many replies as it takes. `read` sends the request with a query added. */
-  gather?(read: (query: string) => Promise<ListPage>): Promise<unknown>;
+  gather?(read: (query: string) => Promise<JsonReply>): Promise<T>;
 }
 
 export interface Order {
@@ -42,8 +44,7 @@ export interface Page {
 type Query = Record<string, string | number | undefined>;
 
 function get<T>(action: string, path: string, schema: z.ZodType<T>, query: Query = {}): Endpoint<T> {
-  const search = new URLSearchParams();
-  for (const [name, value] of Object.entries(query)) if (value !== undefined) search.set(name, `${value}`);
+  const search = new URLSearchParams(mapFields(omitNullish(query), String));
   return { action, method: "GET", path: search.size ? `${path}?${search}` : path, schema };
 }
 
@@ -55,14 +56,13 @@ function part(id: string): string {
 }
 
 // zod compiles a schema on its first use, so each is built once.
-const gpus = list(compute.gpu);
-const modelList = list(compute.model);
+
 const inflightList = list(usage.inflightRequest);
 const logList = page(usage.usageLog);
 const eventList = page(workers.workerEvent);
 
-export const catalogue = get("read the GPU catalogue", "/compute/catalogue", gpus);
-export const models = get("read the model list", "/compute/models", modelList);
+export const catalogue = get("read the GPU catalogue", "/compute/catalogue", list(compute.gpu));
+export const models = get("read the model list", "/compute/models", list(compute.model));
 export const rentals: Endpoint<compute.Rental[]> = {
   ...get("list rentals", "/compute/instances", z.custom<compute.Rental[]>()),
   gather: readRentals,
@@ -101,26 +101,19 @@ export function usageLogs(page: Page, workerId?: string): Endpoint<usage.UsageLo
   return get("read the usage log", "/usage/logs", logList, { ...page, worker_id: workerId });
 }
 
-export function usageTotals(
-  view: "summary" | "daily" | "breakdown",
-  query: { days?: number; sort?: string } = {},
-): Endpoint<usage.UsageTotals> {
+export function usageTotals(view: string, query?: Query): Endpoint<usage.UsageTotals> {
   return get(`read usage totals (${view})`, `/usage/${view}`, usage.usageTotals, query);
 }
 
 export const workerList = get("list workers", "/workers", workers.workers);
 export const workerVersion = get(
-  "read the latest worker version",
+  "read the newest worker version",
   "/workers/latest-version",
-  workers.workerVersion,
+  workers.version,
 );
 
-export function workerEvents(
-  page: Page,
-  workerId?: string,
-  eventType?: string,
-): Endpoint<workers.WorkerEvent[]> {
-  const query = { ...page, worker_id: workerId, event_type: eventType };
+export function workerEvents(page: Page, workerId?: string, type?: string): Endpoint<workers.WorkerEvent[]> {
+  const query = { ...page, worker_id: workerId, event_type: type };
   return get("read worker events", "/workers/events", eventList, query);
 }
 
@@ -134,23 +127,21 @@ export function servedModels(type?: string): Endpoint<inference.ServedModel[]> {
   return get("list the models being served", "/models", inference.servedModels, { type });
 }
 
-type Probe = Endpoint<inference.ProbeReply>;
-
-function probe(model: string, workerId: string): Pick<Probe, "action" | "method" | "headers" | "infers"> {
+/** One tiny request that is pinned to a worker. */
+export function probe(
+  type: "chat" | "embedding",
+  model: string,
+  workerId: string,
+  maxTokens?: number,
+): Endpoint<inference.ProbeReply> {
+  const chat = { model, messages: [{ role: "user", content: "Hi" }], max_tokens: maxTokens };
   return {
     action: `get an answer from ${model} on worker ${workerId}`,
     method: "POST",
     headers: { "x-pendra-worker-id": workerId },
     infers: true,
+    ...(type === "chat"
+      ? { path: "/chat/completions", body: chat, schema: inference.chatReply }
+      : { path: "/embeddings", body: { model, input: "Hi" }, schema: inference.embeddingReply }),
   };
-}
-
-export function chatProbe(model: string, workerId: string, maxTokens?: number): Probe {
-  const body = { model, messages: [{ role: "user", content: "Hi" }], max_tokens: maxTokens };
-  return { ...probe(model, workerId), path: "/chat/completions", body, schema: inference.chatReply };
-}
-
-export function embeddingProbe(model: string, workerId: string): Probe {
-  const body = { model, input: "Hi" };
-  return { ...probe(model, workerId), path: "/embeddings", body, schema: inference.embeddingReply };
 }

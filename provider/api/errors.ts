@@ -3,18 +3,16 @@ import type { Rental } from "./schemas/compute";
 
 /** Pendra answered with a status that isn't a success. */
 export class ApiError extends PendraError {
-  /** The HTTP status. */
-  readonly status: number;
-  /** The reply's `X-Request-Id`, for Pendra's support. */
-  readonly requestId: string | undefined;
-  /** How long Pendra asked us to wait. */
-  readonly retryAfterMs: number | undefined;
-
-  constructor(message: string, reply: { status: number; requestId?: string; retryAfterMs?: number }) {
+  constructor(
+    message: string,
+    /** The HTTP status. */
+    readonly status: number,
+    /** The reply's `X-Request-Id`, for Pendra's support. */
+    readonly requestId?: string,
+    /** How long Pendra asked us to wait. */
+    readonly retryAfterMs?: number,
+  ) {
     super(message);
-    this.status = reply.status;
-    this.requestId = reply.requestId;
-    this.retryAfterMs = reply.retryAfterMs;
   }
 }
 
@@ -46,6 +44,9 @@ export class UnreadableRows extends ReplyError {
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);
 }
+
+export const requestedPauseMs = (error: unknown): number =>
+  (hasStatus(error, 429) && error.retryAfterMs) || 0;
 
 /** Whether the same request might succeed a moment later. */
 export function isTransient(error: unknown): boolean {

@@ -1,12 +1,10 @@
-import { parseTime } from "../base/clock";
+import { mayBeAtLeast, parseTime } from "../base/clock";
 import { PendraError } from "../base/errors";
 import type { Client } from "./client";
-import type { Endpoint, Page } from "./endpoints";
+import { type Endpoint, type Page, usageLogs } from "./endpoints";
+import type { UsageLog } from "./schemas/usage";
 
-interface Row {
-  id: string;
-  createdAt?: string | null;
-}
+type Row = Pick<UsageLog, "id" | "createdAt">;
 
 /** The documented most for the usage log. */
 export const LOG_PAGE_SIZE = 1000;
@@ -59,5 +57,14 @@ export async function* pages<T extends Row>(
       );
     }
     yield fresh;
+  }
+}
+
+/** The pages of the usage log, back to a time by Pendra's clock. A row whose time can't be read counts as recent. */
+export async function* logSince(client: Client, from: number, limit?: number): AsyncGenerator<UsageLog[]> {
+  const isRecent = (row?: UsageLog): boolean => mayBeAtLeast(parseTime(row?.createdAt), from);
+  for await (const rows of pages(client, usageLogs, LOG_PAGE_SIZE, limit)) {
+    yield rows.filter(isRecent);
+    if (!isRecent(rows.at(-1))) return;
   }
 }

@@ -1,15 +1,11 @@
+import { isObject } from "../base/collections";
 import { ReplyError, UnreadableRows } from "./errors";
+import type { JsonReply } from "./http/transport";
 import { type Rental, rentalRow } from "./schemas/compute";
-import { flag, isObject, unwrap } from "./schemas/lenient";
+import { flag, unwrap } from "./schemas/lenient";
 
 // Pendra doesn't document whether its list of rentals has pages. If a reply says that there is more, this asks
 // by offset, as for Pendra's other lists. If that brings nothing new, the list is refused as incomplete.
-
-/** One reply, with its keys in camelCase. */
-export interface ListPage {
-  json: unknown;
-  header(name: string): string | undefined;
-}
 
 const MOST_PAGES = 200;
 
@@ -17,7 +13,7 @@ const incomplete = (why: string): string =>
   `Couldn't list all rentals: ${why}, so the list is incomplete. Pendra's console shows them all.`;
 
 /** Every rental, from as many pages as there are. A list that may lack one is an error. */
-export async function readRentals(read: (query: string) => Promise<ListPage>): Promise<Rental[]> {
+export async function readRentals(read: (query: string) => Promise<JsonReply>): Promise<Rental[]> {
   const rentals = new Map<string, Rental>();
   const unreadable = new Set<string>();
   const seen = new Set<string>();
@@ -50,12 +46,12 @@ export async function readRentals(read: (query: string) => Promise<ListPage>): P
   return [...rentals.values()];
 }
 
-function hasMore({ json, header }: ListPage, rowsSoFar: number): boolean {
+function hasMore({ json, headers }: JsonReply, rowsSoFar: number): boolean {
   const body = isObject(json) ? json : {};
   const said = [body, ...Object.values(body).filter(isObject)].flatMap((part) => Object.entries(part));
   return (
-    /rel="?next/.test(header("link") ?? "") ||
-    Number(header("x-total-count")) > rowsSoFar ||
+    /rel="?next/.test(headers.link ?? "") ||
+    Number(headers["x-total-count"]) > rowsSoFar ||
     said.some(([name, value]) => {
       if (/^(total(Count)?|count)$/.test(name)) return Number(value) > rowsSoFar;
       if (/^(totalP|p)ages$/.test(name)) return Number(value) > Number(body.page ?? 1);

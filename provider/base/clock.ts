@@ -9,6 +9,8 @@ export interface Clock {
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
 
 export const systemClock: Clock = {
   now: () => performance.timeOrigin + performance.now(),
@@ -25,6 +27,11 @@ export function backoffMs(clock: Clock, failures: number): number {
 export function parseTime(text: string | null | undefined): number {
   if (!text) return NaN;
   return Date.parse(/:\d\d(\.\d+)?$/.test(text) && !/[+-]\d\d:\d\d$/.test(text) ? `${text}Z` : text);
+}
+
+/** In ISO 8601, to the second. */
+export function isoTime(time: number = NaN): string | null {
+  return Number.isFinite(time) ? new Date(time).toISOString().replace(/\.\d+/, "") : null;
 }
 
 // A time that can't be read is NaN, and so is any span from it. These two count that as a yes.

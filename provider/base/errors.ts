@@ -9,6 +9,9 @@ export class PendraError extends Error {
   }
 }
 
+/** A value, or the expected failure that came in its place. */
+export type Result<T> = T | PendraError;
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
@@ -23,8 +26,16 @@ export async function attempt<T>(work: Promise<T>): Promise<T | PendraError> {
   }
 }
 
-/** Settles with the result, or with undefined after an expected failure. */
-export async function optional<T>(work: Promise<T>): Promise<T | undefined> {
-  const result = await attempt(work);
-  return result instanceof PendraError ? undefined : result;
+export const unlessFailed = <T,>(result: T | PendraError): T | undefined =>
+  result instanceof PendraError ? undefined : result;
+
+export const failureIn = (result: unknown): string | undefined =>
+  result instanceof PendraError ? result.message : undefined;
+
+export function orThrow<T>(result: T | PendraError): T {
+  if (result instanceof PendraError) throw result;
+  return result;
 }
+
+/** Settles with the result, or with undefined after an expected failure. */
+export const optional = <T,>(work: Promise<T>): Promise<T | undefined> => attempt(work).then(unlessFailed);

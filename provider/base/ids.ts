@@ -1,12 +1,9 @@
-const fold = (id: string | null | undefined): string | undefined => id?.trim().toLowerCase();
+type Id = string | null | undefined;
 
-export function sameId(a: string | null | undefined, b: string | null | undefined): boolean {
-  return fold(a) === fold(b);
-}
+const fold = (id: Id): string | undefined => id?.trim().toLowerCase();
 
-export function includesId(ids: readonly string[], id: string | null | undefined): boolean {
-  return ids.some((other) => sameId(other, id));
-}
+export const sameId = (a: Id, b: Id): boolean => fold(a) === fold(b);
+export const includesId = (ids: readonly string[], id: Id): boolean => ids.some((other) => sameId(other, id));
 
 export function sameIds(a: readonly string[], b: readonly string[]): boolean {
   return a.every((id) => includesId(b, id)) && b.every((id) => includesId(a, id));

@@ -5,3 +5,9 @@ export interface Reporter {
   info(text: string): void;
   warn(text: string): void;
 }
+
+/** Whoever has started a long piece of work: it hears of the progress, and can end any wait. */
+export interface Caller {
+  report: Reporter;
+  signal?: AbortSignal;
+}

@@ -16,7 +16,19 @@ export function quote(text: string): string {
   return `"${printable(cut).trim()}"`;
 }
 
-export function listed(items: readonly string[]): string {
-  const shown = items.slice(0, 40).join(", ");
-  return items.length > 40 ? `${shown} and ${items.length - 40} more` : shown || "none";
+export function listed(items: readonly string[], most: number = 40): string {
+  const shown = items.slice(0, most).join(", ");
+  return items.length > most ? `${shown} and ${items.length - most} more` : shown || "none";
 }
+
+/** Undefined for text that isn't JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Joins the sentences that apply. */
+export const sentences = (...parts: unknown[]): string => parts.filter(Boolean).join(" ");

@@ -1,5 +1,7 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
+import { isObject, omitNullish } from "./collections";
+import { PendraError } from "./errors";
 import { listed } from "./text";
 
 // What users type is checked with these, so that resources and data sources accept the same things.
@@ -31,6 +33,11 @@ export function numeric(what: string, accepts: (value: number) => boolean): z.Zo
   );
 }
 
+export function wholeNumber(least: number, most: number): z.ZodType<number> {
+  const what = `a whole number from ${least} ${most === Infinity ? "up, or Infinity" : `to ${most}`}`;
+  return numeric(what, (value) => value >= least && value <= most && Math.floor(value) === value);
+}
+
 export const price = numeric("a number of pounds above 0", (value) => value > 0 && Number.isFinite(value));
 
 export function oneOf<const T extends string>(...words: [T, ...T[]]): z.ZodType<T> {
@@ -43,6 +50,11 @@ export function oneOf<const T extends string>(...words: [T, ...T[]]): z.ZodType<
 export function nearest(name: string, names: readonly string[]): string | undefined {
   const folded = names.map((candidate) => candidate.toLowerCase());
   return names[folded.indexOf(closest(name.slice(0, LONGEST_TEXT).toLowerCase(), folded))];
+}
+
+/** Unlike `z.object`, this keeps each argument's doc comment in the built declarations. */
+export function argumentsOf<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape> {
+  return z.object(shape) as z.ZodObject<Shape>;
 }
 
 export interface Mistake {
@@ -60,25 +72,35 @@ export function parseArguments<Schema extends z.ZodObject>(
   given: object,
 ): { values?: z.infer<Schema>; mistakes: Mistake[] } {
   const names = Object.keys(schema.shape);
-  const present = Object.entries(given).filter(([, value]) => value !== null && value !== undefined);
-  const mistakes = present
-    .filter(([name]) => !names.includes(name))
-    .map(([property]) => ({
-      property,
-      reason: `${property} isn't a known name. ${suggestName(property, names)}`,
-    }));
-
-  const { data, error } = schema.safeParse(Object.fromEntries(present));
+  const present = omitNullish(given);
+  const mistakes = Object.keys(present)
+    .filter((name) => !names.includes(name))
+    .map((name) => ({ property: name, reason: `${name} isn't a known name. ${suggestName(name, names)}` }));
+  const { data, error } = schema.safeParse(present);
   for (const { path, message } of error?.issues ?? []) {
     mistakes.push({ property: String(path[0]), reason: `${path.join(".")} ${message}.` });
   }
   return { values: mistakes.length === 0 ? data : undefined, mistakes };
 }
 
+/** The same, for arguments whose mistakes are one error. */
+export function requireArguments<T extends z.ZodObject>(of: string, schema: T, given: unknown): z.infer<T> {
+  if (!isObject(given))
+    throw new PendraError(`${of} needs an object with ${listed(Object.keys(schema.shape))}.`);
+  const { values, mistakes } = parseArguments(schema, given);
+  if (!values) throw new PendraError(`In ${of}, ${describeMistakes(mistakes)}`);
+  return values;
+}
+
+/** The dotted path of the first field that didn't fit a schema. */
+export const faultyField = ({ issues }: z.ZodError): string | undefined =>
+  issues[0]?.path.join(".") || undefined;
+
 function suggestName(name: string, names: string[]): string {
   const plain = name.replace(/[_-]/g, "").toLowerCase();
-  const guess = names.find((known) => known.toLowerCase().startsWith(plain)) ?? nearest(plain, names);
-  const isClose =
-    guess && (guess.toLowerCase().startsWith(plain) || distance(plain, guess.toLowerCase()) <= 3);
-  return isClose ? `Did you mean ${guess}?` : `The names are: ${listed(names)}.`;
+  const closest = nearest(plain, names);
+  const guess =
+    names.find((known) => known.toLowerCase().startsWith(plain)) ??
+    (closest && distance(plain, closest.toLowerCase()) <= 3 && closest);
+  return guess ? `Did you mean ${guess}?` : `The names are: ${listed(names)}.`;
 }

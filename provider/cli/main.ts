@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
 import { PendraError } from "../base/errors";
-import { EXIT } from "./exit-codes";
-import { createProgram } from "./program";
+import { couldNot } from "./files";
+import { createProgram, EXIT } from "./program";
 
 function fail(error: unknown): void {
   // The parser has already printed its help or its complaint.
@@ -14,6 +14,6 @@ function fail(error: unknown): void {
 
 // A reader such as `head` may leave when it has enough.
 process.stdout.on("error", ({ code, message }: NodeJS.ErrnoException) => {
-  if (code !== "EPIPE") fail(new PendraError(`Couldn't write the output: ${message}.`));
+  if (code !== "EPIPE") fail(couldNot("write the output", message));
 });
 createProgram().parseAsync().catch(fail);

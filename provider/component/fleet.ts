@@ -1,9 +1,13 @@
+import { filterFields } from "../base/collections";
 import { PendraError } from "../base/errors";
 import { total } from "../base/money";
+import type { Properties } from "./values";
 
 // The shape of a fleet, for every front end. A program loads this file, so it needs no zod.
 
 export const LARGEST_FLEET = 500;
+/** The inputs of a scaled fleet that decide its bounds and its price. */
+export const PRICED_INPUTS = ["scale", "next", "tierId", "gpuModelId", "models", "maxPricePerHourGbp"];
 
 /** What a member's entry is told of its fleet. */
 export interface Membership {
@@ -25,8 +29,8 @@ export interface FleetPlan {
 }
 
 export interface FleetValues {
-  /** Adds a suffix to a value that may not be known yet, or may be secret. */
-  append(value: unknown, suffix: string): unknown;
+  /** Computes from a value that may not be known yet, or may be secret. */
+  derive(value: unknown, compute: (known: unknown) => unknown): unknown;
   /** Whether a value can't be read while the members are being named. */
   isDeferred(value: unknown): boolean;
 }
@@ -38,10 +42,7 @@ export interface FleetOptions {
   ignoreChanges?: string[];
 }
 
-export interface MemberPrice {
-  status: string;
-  pricePerHourGbp: number;
-}
+export type MemberPrice = { status: string; pricePerHourGbp: number };
 
 /** What the members that run cost an hour in all. */
 export function fleetPrice(members: MemberPrice[]): number {
@@ -60,11 +61,10 @@ export function planFleet(
   const wholeNumber = (name: string, value: unknown, least: number): number => {
     if (typeof value === "number" && Number.isInteger(value) && value >= least && value <= LARGEST_FLEET)
       return value;
+    const plain = typeof value === "string" ? `the string "${value}"` : String(value);
     const given = values.isDeferred(value)
       ? "an Output, which isn't known when the members are named"
-      : typeof value === "string"
-        ? `the string "${value}"`
-        : String(value);
+      : plain;
     return refuse(`${name} must be a whole number from ${least} to ${LARGEST_FLEET}, not ${given}`);
   };
 
@@ -85,28 +85,22 @@ export function planFleet(
       "with replaceWith, Pulumi may stop every member at once, whatever maxSurge says. " +
         "Give generation an output of that resource instead",
     );
-  const {
-    count: stagedCount,
-    models = common.models,
-    gpuModelId = common.gpuModelId,
-    ...others
-  } = (next ?? { count: 0 }) as Record<string, unknown>;
+  const { count: stagedCount, ...change } = (next ?? { count: 0 }) as Properties;
   const staged = wholeNumber("next.count", stagedCount, 0);
-  for (const name of Object.keys(others)) refuse(`next takes only count, models and gpuModelId, not ${name}`);
+  for (const name of Object.keys(change).filter((name) => name !== "models" && name !== "gpuModelId"))
+    refuse(`next takes only count, models and gpuModelId, not ${name}`);
+  const inputsAt = (index: number): Properties => ({
+    ...common,
+    ...(index < staged && filterFields(change, (_, value) => value !== undefined)),
+    name: common.name && values.derive(common.name, (name) => name && `${String(name).trim()}-${index}`),
+  });
 
   return {
     count: count == null ? undefined : wholeNumber("count", count, 0),
     sizeInputs: { ...common, scale, ...(next != null && { next }) },
     maxSurge: maxSurge == null ? undefined : wholeNumber("maxSurge", maxSurge, 1),
     membersAt: (size) =>
-      Array.from({ length: size }, (_, index) => ({
-        name: `${fleet}-${index}`,
-        inputs: {
-          ...common,
-          ...(index < staged && { models, gpuModelId }),
-          name: common.name && values.append(common.name, `-${index}`),
-        },
-      })),
+      Array.from({ length: size }, (_, index) => ({ name: `${fleet}-${index}`, inputs: inputsAt(index) })),
   };
 }
 

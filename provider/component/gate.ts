@@ -32,18 +32,15 @@ export interface Place {
 }
 
 export class Gate {
-  private readonly lines: Record<EntryKind, pLimit.Limit>;
+  /** A fleet's size stands in this line too, for the members that are still to be declared. */
+  private readonly rentals = pLimit(1);
+  private readonly waits = pLimit(Math.ceil(Math.max(this.options.engineSlots, 0) / 2) || Infinity);
   private readonly toCome = new Set<Place>();
   /** The engine checks nothing while all its slots are busy, and a create can hold one for a rent interval. */
   private readonly lapseMs = 3 * readRentIntervalMs(process.env) + 15 * SECOND;
   private rentalsWaiting = 0;
 
-  constructor(private readonly options: GateOptions) {
-    const waits = options.engineSlots > 0 ? Math.ceil(options.engineSlots / 2) : Infinity;
-    // A fleet's size stands in line for the members that are still to be declared.
-    const rental = pLimit(1);
-    this.lines = { rental, size: rental, wait: pLimit(waits) };
-  }
+  constructor(private readonly options: GateOptions) {}
 
   /** Call this as soon as the program declares the entry, so that no earlier one is taken for the last. */
   join(kind: EntryKind): Place {
@@ -52,17 +49,15 @@ export class Gate {
     const place: Place = {
       turn: (urn, register) => {
         if (!isUpdate) return Promise.allSettled([register()]);
-        return this.lines[kind](() => {
+        return (kind === "wait" ? this.waits : this.rentals)(() => {
           if (kind !== "wait") this.rentalsWaiting--;
           return this.untilOver(urn, register());
         });
       },
       leave: () => {
         this.toCome.delete(place);
-        return {
-          isLast: isUpdate && this.rentalsWaiting === 0,
-          laterAdoptions: [...this.toCome].flatMap(({ adoptId }) => adoptId ?? []),
-        };
+        const laterAdoptions = [...this.toCome].flatMap(({ adoptId }) => adoptId ?? []);
+        return { isLast: isUpdate && this.rentalsWaiting === 0, laterAdoptions };
       },
     };
     this.toCome.add(place);

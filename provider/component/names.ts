@@ -1,57 +1,51 @@
 // These names are written into every stack's state. They can never change without a migration.
 
-export const RENTAL_TYPE = "pulumi-nodejs:dynamic/pendra:RentedGpu";
-export const READINESS_TYPE = "pulumi-nodejs:dynamic/pendra:Readiness";
-
-/** The same two entries, as the plugin writes them. Their parent is a `GPU_TYPE` or `FLEET_TYPE` component. */
-export const PLUGIN_RENTAL_TYPE = "pendra:index:Rental";
-export const PLUGIN_READINESS_TYPE = "pendra:index:Readiness";
-export const GPU_TYPE = "pendra:index:RentedGpu";
-/** A component in both front ends. */
-export const FLEET_TYPE = "pendra:index:GpuFleet";
-
-/** The entry that holds a scaled fleet's size. It is the fleet's child, and has the fleet's name. */
-export const SIZE_TYPE = "pulumi-nodejs:dynamic/pendra:FleetSize";
-export const PLUGIN_SIZE_TYPE = "pendra:index:FleetSize";
-
 /** A GPU is two entries in the state: its rental, and the wait for that to serve. A scaled fleet has one more. */
 export type EntryKind = "rental" | "wait" | "size";
 
-export function kindOf(type: string): EntryKind | undefined {
-  if (type === RENTAL_TYPE || type === PLUGIN_RENTAL_TYPE) return "rental";
-  if (type === SIZE_TYPE || type === PLUGIN_SIZE_TYPE) return "size";
-  return type === READINESS_TYPE || type === PLUGIN_READINESS_TYPE ? "wait" : undefined;
-}
+/** What the dynamic provider calls each kind of entry, in its type and in its forwarder. */
+export const DYNAMIC_NAMES = { rental: "RentedGpu", wait: "Readiness", size: "FleetSize" } as const;
+const PLUGIN_NAMES = { rental: "Rental", wait: "Readiness", size: "FleetSize" };
+const KINDS = Object.keys(DYNAMIC_NAMES) as EntryKind[];
 
-/** The URN of the rental's entry, from that of its wait. */
-export function rentalUrnOf(readinessUrn: string): string {
-  return readinessUrn
-    .replace(`${READINESS_TYPE}::`, `${RENTAL_TYPE}::`)
-    .replace(`${PLUGIN_READINESS_TYPE}::`, `${PLUGIN_RENTAL_TYPE}::`);
+/** Of the plugin's types, and of data sources. */
+export const TOKEN_PREFIX = "pendra:index:";
+export const DYNAMIC_PREFIX = "pulumi-nodejs:dynamic/pendra:";
+export const dynamicType = (kind: EntryKind): string => DYNAMIC_PREFIX + DYNAMIC_NAMES[kind];
+export const pluginType = (kind: EntryKind): string => TOKEN_PREFIX + PLUGIN_NAMES[kind];
+
+/** The component that is the parent of a GPU's entries in the plugin. */
+export const GPU_TYPE = "pendra:index:RentedGpu";
+/** A component in both front ends. Its size and its members' entries are its own children. */
+export const FLEET_TYPE = "pendra:index:GpuFleet";
+
+const KIND_OF_TYPE = new Map(
+  KINDS.flatMap((kind) => [dynamicType(kind), pluginType(kind)].map((type) => [type, kind])),
+);
+
+export const kindOf = (type: string): EntryKind | undefined => KIND_OF_TYPE.get(type);
+
+/** The URN of a rental's entry, from that of the wait or the size that is beside it. */
+export function rentalUrnOf(urn: string, from: EntryKind = "wait"): string {
+  return urn
+    .replace(`${dynamicType(from)}::`, `${dynamicType("rental")}::`)
+    .replace(`${pluginType(from)}::`, `${pluginType("rental")}::`);
 }
 
 /** The URN of a member's rental, from that of its fleet's size. */
-export function memberUrn(sizeUrn: string, index: number): string {
-  return `${sizeUrn}-${index}`
-    .replace(`${SIZE_TYPE}::`, `${RENTAL_TYPE}::`)
-    .replace(`${PLUGIN_SIZE_TYPE}::`, `${PLUGIN_RENTAL_TYPE}::`);
-}
+export const memberUrn = (sizeUrn: string, index: number): string =>
+  rentalUrnOf(`${sizeUrn}-${index}`, "size");
 
 /** The URN that the dynamic provider gives the same entry. Any other URN is returned as it is. */
 export function dynamicUrnOf(urn: string): string {
-  // A fleet's entries are its own children, in both front ends.
-  return urn
-    .replace(`${GPU_TYPE}$${PLUGIN_RENTAL_TYPE}::`, `${PLUGIN_RENTAL_TYPE}::`)
-    .replace(`${GPU_TYPE}$${PLUGIN_READINESS_TYPE}::`, `${PLUGIN_READINESS_TYPE}::`)
-    .replace(`${PLUGIN_RENTAL_TYPE}::`, `${RENTAL_TYPE}::`)
-    .replace(`${PLUGIN_READINESS_TYPE}::`, `${READINESS_TYPE}::`)
-    .replace(`${PLUGIN_SIZE_TYPE}::`, `${SIZE_TYPE}::`);
+  const kind = kindOf(parseUrn(urn).type);
+  if (!kind) return urn;
+  const type = `${pluginType(kind)}::`;
+  return urn.replace(`${GPU_TYPE}$${type}`, type).replace(type, `${dynamicType(kind)}::`);
 }
 
 /** Whether two URNs name the same entry, though a stack may have been rewritten in another language between them. */
-export function isSameEntry(a: string, b: string): boolean {
-  return dynamicUrnOf(a) === dynamicUrnOf(b);
-}
+export const isSameEntry = (a: string, b: string): boolean => dynamicUrnOf(a) === dynamicUrnOf(b);
 
 /**
  * The way to name a GPU or a fleet in `--target`, `--exclude` and `--replace`, quoted for a shell. Given any URN

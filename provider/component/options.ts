@@ -1,3 +1,4 @@
+import { filterFields, omitNullish, pick } from "../base/collections";
 import type { EntryOptions } from "./declaration";
 import type { EntryKind } from "./names";
 import { plainOrUnknown } from "./values";
@@ -38,12 +39,8 @@ export interface ResourceOptions extends Omit<EntryOptions, "createTimeout" | "d
 const goesTo = (holder: Holder, option: string): boolean =>
   (HOLDERS[option] ?? ["component", "rental"]).includes(holder);
 
-function pick<T extends object>(options: T, isWanted: (option: string) => boolean): T {
-  return Object.fromEntries(Object.entries(options).filter(([option]) => isWanted(option))) as T;
-}
-
 export function optionsFor<T extends ResourceOptions>(holder: Holder, options: T): T {
-  const own = pick(options, (option) => goesTo(holder, option));
+  const own = filterFields(options, (option) => goesTo(holder, option));
   // `afterCreate` expects a GPU that serves, so it runs after the wait.
   const { afterCreate, ...others } = options.hooks ?? {};
   if (holder === "component" || holder === "size") return own;
@@ -54,21 +51,23 @@ export function optionsFor<T extends ResourceOptions>(holder: Holder, options: T
 
 /** The options that a component doesn't take, and so must hand to its GPUs. */
 export function optionsForMembers<T extends ResourceOptions>(options: T): T {
-  return pick(options, (option) => !goesTo("component", option));
+  return filterFields(options, (option) => !goesTo("component", option));
 }
 
 /** What the provider is told of an entry's options. Those that aren't set are left out. */
 export function entryOptions(options: ResourceOptions): EntryOptions {
-  const { deleteBeforeReplace, retainOnDelete, replaceOnChanges, additionalSecretOutputs } = options;
   const told: EntryOptions = {
-    createTimeout: options.customTimeouts?.create || undefined,
-    deleteBeforeReplace: deleteBeforeReplace || undefined,
-    deletedWith: Boolean(options.deletedWith) || undefined,
-    protect: options.protect || undefined,
-    retainOnDelete: retainOnDelete || undefined,
-    replaceOnChanges: replaceOnChanges?.length ? replaceOnChanges : undefined,
-    additionalSecretOutputs: additionalSecretOutputs?.length ? additionalSecretOutputs : undefined,
-    replacementTrigger: plainOrUnknown(options.replacementTrigger ?? null),
+    ...pick(
+      options,
+      "deleteBeforeReplace",
+      "protect",
+      "retainOnDelete",
+      "replaceOnChanges",
+      "additionalSecretOutputs",
+    ),
+    createTimeout: options.customTimeouts?.create,
+    deletedWith: Boolean(options.deletedWith),
   };
-  return pick(told, (option) => told[option as keyof EntryOptions] != null);
+  const set = filterFields(told, (_, value) => Boolean(Array.isArray(value) ? value.length : value));
+  return omitNullish({ ...set, replacementTrigger: plainOrUnknown(options.replacementTrigger ?? null) });
 }

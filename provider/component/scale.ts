@@ -1,9 +1,10 @@
 import { Cron } from "croner";
 import { z } from "zod";
 import { MINUTE } from "../base/clock";
+import { groupBy } from "../base/collections";
 import { messageOf, PendraError } from "../base/errors";
 import { quote } from "../base/text";
-import { describeMistakes, listOf, numeric, parseArguments, text } from "../base/validation";
+import { listOf, numeric, requireArguments, text, wholeNumber } from "../base/validation";
 import { LARGEST_FLEET } from "./fleet";
 
 // This file loads zod, so a file that every program loads may import only its types.
@@ -48,10 +49,7 @@ export interface Bounds {
   window?: ScaleWindow;
 }
 
-const bound = numeric(
-  `a whole number from 0 to ${LARGEST_FLEET}`,
-  (n) => Number.isInteger(n) && n >= 0 && n <= LARGEST_FLEET,
-);
+const bound = wholeNumber(0, LARGEST_FLEET);
 const scaleSchema = z.object({
   min: bound,
   max: bound,
@@ -76,11 +74,11 @@ export function parseScale(given: unknown): Scale {
     const path = `scale.schedule[${index}]`;
     const window = parseFields(path, windowSchema, item);
     const failure = failureOf(window.during, window.timeZone);
-    if (failure) {
+    const example = 'a cron expression such as "* 7-18 * * MON-FRI"';
+    if (failure)
       throw new PendraError(
-        `In ${path}, during must be a cron expression such as "* 7-18 * * MON-FRI", not ${quote(window.during)}: ${failure}.`,
+        `In ${path}, during must be ${example}, not ${quote(window.during)}: ${failure}.`,
       );
-    }
     if ((window.min ?? window.max) === undefined) throw new PendraError(`In ${path}, set min, max or both.`);
     return window;
   });
@@ -93,15 +91,8 @@ export function parseScale(given: unknown): Scale {
   return { ...scale, ...(windows && { schedule: windows }) };
 }
 
-function parseFields<Schema extends z.ZodObject>(
-  path: string,
-  schema: Schema,
-  given: unknown,
-): z.infer<Schema> {
-  if (typeof given !== "object" || given === null || Array.isArray(given))
-    throw new PendraError(`${path} must be an object with ${Object.keys(schema.shape).join(", ")}.`);
-  const { values, mistakes } = parseArguments(schema, given);
-  if (!values) throw new PendraError(`In ${path}, ${describeMistakes(mistakes)}`);
+function parseFields<T extends z.ZodObject>(path: string, schema: T, given: unknown): z.infer<T> {
+  const values = requireArguments(path, schema, given);
   const { min = 0, max = Infinity } = values as Partial<Bounds>;
   if (min > max) throw new PendraError(`In ${path}, min (${min}) is above max (${max}).`);
   return values;
@@ -132,9 +123,7 @@ export function boundsAt(scale: Scale, now: number): Bounds {
 }
 
 /** The most members that the fleet can have at any time. */
-export function highestMax(scale: Scale): number {
-  return Math.max(...allBounds(scale).map(({ max }) => max));
-}
+export const highestMax = (scale: Scale): number => Math.max(...allBounds(scale).map(({ max }) => max));
 
 export function allBounds(scale: Scale): Bounds[] {
   return [undefined, ...(scale.schedule ?? [])].map((window) => boundsOf(scale, window));
@@ -159,19 +148,16 @@ export function hoursByBounds(scale: Scale): { min: number; max: number; hours: 
     const certain = matches.findIndex(({ isWeekly }) => isWeekly);
     return [...matches.map(({ bounds }) => bounds), scale].slice(0, certain + 1 || undefined);
   };
-  const pairs = new Map<string, { min: number; max: number; hours: number }>();
-  for (let run = 0; run < WEEK_MINUTES; run += MINUTES_BETWEEN_RUNS) {
-    const possible = Array.from({ length: MINUTES_BETWEEN_RUNS }, (_, later) =>
-      possibleAt(
-        new Date(Date.UTC(2025, 0, 1, 0, ((run / MINUTES_BETWEEN_RUNS) % 52) * WEEK_MINUTES + run + later)),
-      ),
-    ).flat();
-    const min = Math.min(...possible.map(({ min }) => min));
-    const max = Math.max(...possible.map(({ max }) => max));
-    const hours = (pairs.get(`${min} ${max}`)?.hours ?? 0) + (730 * MINUTES_BETWEEN_RUNS) / WEEK_MINUTES;
-    pairs.set(`${min} ${max}`, { min, max, hours });
-  }
-  return [...pairs.values()]
-    .map((pair) => ({ ...pair, hours: Math.round(pair.hours * 100) / 100 }))
+  const runs = Array.from({ length: WEEK_MINUTES / MINUTES_BETWEEN_RUNS }, (_, run) => {
+    const start = (run % 52) * WEEK_MINUTES + run * MINUTES_BETWEEN_RUNS;
+    const minutes = Array.from({ length: MINUTES_BETWEEN_RUNS }, (_, later) => start + later);
+    const possible = minutes.flatMap((minute) => possibleAt(new Date(Date.UTC(2025, 0, 1, 0, minute))));
+    return {
+      min: Math.min(...possible.map(({ min }) => min)),
+      max: Math.max(...possible.map(({ max }) => max)),
+    };
+  });
+  return [...groupBy(runs, ({ min, max }) => `${min} ${max}`).values()]
+    .map((alike) => ({ ...alike[0]!, hours: Math.round((73_000 * alike.length) / runs.length) / 100 }))
     .sort((a, b) => b.max - a.max || b.min - a.min);
 }

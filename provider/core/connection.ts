@@ -1,44 +1,62 @@
-import type { Client } from "../api/client";
+import { Client } from "../api/client";
 import * as endpoints from "../api/endpoints";
-import type { Gpu, Model, Placement, Rental, Spend } from "../api/schemas/compute";
-import type { ServedModel } from "../api/schemas/inference";
-import type { InflightRequest } from "../api/schemas/usage";
-import type { Worker } from "../api/schemas/workers";
-import type { Clock } from "../base/clock";
-import { SharedRead } from "./shared-read";
+import type { Gpu, Placement } from "../api/schemas/compute";
+import { type Clock, SECOND } from "../base/clock";
+import { attempt, type PendraError, unlessFailed } from "../base/errors";
+import { Poller } from "./serving/poller";
+
+const SHORT_TIMEOUT_MS = 5 * SECOND;
 
 /** A client, and the reads that many rentals need and can share. */
-export class Connection {
-  readonly clock: Clock;
-  readonly catalogue: SharedRead<Gpu[]>;
-  readonly models: SharedRead<Model[]>;
-  readonly spend: SharedRead<Spend>;
-  readonly rentals: SharedRead<Rental[]>;
-  readonly workers: SharedRead<Worker[]>;
-  readonly servedModels: SharedRead<ServedModel[]>;
-  readonly inflight: SharedRead<InflightRequest[]>;
+export class Connection extends Client {
+  private readonly reads = new Map<string, SharedRead<unknown>>();
+  readonly catalogue = this.share(endpoints.catalogue);
+  readonly models = this.share(endpoints.models);
+  readonly spend = this.share(endpoints.spend);
+  readonly rentals = this.share(endpoints.rentals);
+  readonly workers = this.share(endpoints.workerList);
+  readonly inflight = this.share(endpoints.inflight());
+  readonly poller: Poller = new Poller(this);
+  /** The catalogue as a run first read it, which is the one that its check quoted prices from. */
+  quotedCatalogue?: Gpu[];
   /** Until when the API counts as down, so that a large stack doesn't wait out the retries for each GPU. */
   outageUntil = -Infinity;
-  private readonly byId = new Map<string, SharedRead<Rental>>();
+  /** Is shown each audit record that is read, before any message can quote it. */
+  onPlacement?: (placement: Placement) => void;
 
-  constructor(
-    readonly client: Client,
-    /** Is shown each audit record that is read, before any message can quote it. */
-    readonly onPlacement?: (placement: Placement) => void,
-  ) {
-    this.clock = client.clock;
-    this.catalogue = new SharedRead(client, endpoints.catalogue);
-    this.models = new SharedRead(client, endpoints.models);
-    this.spend = new SharedRead(client, endpoints.spend);
-    this.rentals = new SharedRead(client, endpoints.rentals);
-    this.workers = new SharedRead(client, endpoints.workerList);
-    this.servedModels = new SharedRead(client, endpoints.servedModels());
-    this.inflight = new SharedRead(client, endpoints.inflight());
+  share<T>(endpoint: endpoints.Endpoint<T>): SharedRead<T> {
+    const once = (): Promise<T> => this.callOnce(endpoint, SHORT_TIMEOUT_MS);
+    return this.shareAs(endpoint.path, once, () => this.call(endpoint));
   }
 
-  rental(id: string): SharedRead<Rental> {
-    const read = this.byId.get(id) ?? new SharedRead(this.client, endpoints.rental(id));
-    this.byId.set(id, read);
-    return read;
+  /** For a reading that takes several requests. */
+  shareAs<T>(name: string, once: () => Promise<T>, withRetries = once): SharedRead<T> {
+    if (!this.reads.has(name)) this.reads.set(name, new SharedRead(this.clock, once, withRetries));
+    return this.reads.get(name) as SharedRead<T>;
+  }
+}
+
+class SharedRead<T> {
+  private last?: { askedAt: number; isPending: boolean; result: Promise<T | PendraError> };
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly once: () => Promise<T>,
+    private readonly withRetries: () => Promise<T>,
+  ) {}
+
+  /** The latest result or failure. If that is older than `maxAgeMs`, it is read afresh, with one short attempt. */
+  read(maxAgeMs: number = Infinity): Promise<T | PendraError> {
+    const askedAt = this.clock.now();
+    if (this.last && (this.last.isPending || askedAt - this.last.askedAt < maxAgeMs)) return this.last.result;
+    const result = attempt(this.once()).finally(() => void (entry.isPending = false));
+    const entry = { askedAt, isPending: true, result };
+    this.last = entry;
+    return result;
+  }
+
+  /** Like `read`, but a failure is followed by a full set of retries. */
+  async readWithRetries(maxAgeMs: number = Infinity): Promise<T | PendraError> {
+    return unlessFailed(await this.read(maxAgeMs)) ?? attempt(this.withRetries());
   }
 }

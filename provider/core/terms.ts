@@ -1,10 +1,8 @@
-/** Dotted paths in the audit record, each with its allowed values. */
-export type PlacementRule = Record<string, (string | number | boolean)[]>;
-
 /** What a rental must keep to, before it is made and after. */
 export interface Limits {
   maxPricePerHourGbp?: number;
-  requirePlacement?: PlacementRule;
+  /** Dotted paths in the audit record, each with its allowed values. */
+  requirePlacement?: Record<string, (string | number | boolean)[]>;
 }
 
 /** What the user asks to rent. */

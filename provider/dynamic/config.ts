@@ -10,6 +10,20 @@ export function configKey(): string | undefined {
 }
 
 /** Where the API, and inference, are. */
-export function baseUrl(): string {
-  return plainErrors(() => readBaseUrl(process.env));
+export const baseUrl = (): string => plainErrors(() => readBaseUrl(process.env));
+
+/**
+ * Pulumi's host for dynamic providers, as an explicit provider. Pass it as a GPU's or a fleet's `provider` where
+ * `pulumi:disable-default-providers` is set. It uses the same key as the default one.
+ *
+ * @example
+ * const provider = new pendra.DynamicProvider("pendra");
+ * new pendra.RentedGpu("inference", { tierId: "uk_region" }, { provider });
+ */
+export class DynamicProvider extends pulumi.ProviderResource {
+  constructor(name: string, opts: pulumi.ResourceOptions = {}) {
+    // An explicit provider gets no stack config but what it is given.
+    const key = configKey();
+    super("pulumi-nodejs", name, key ? { [KEY]: pulumi.secret(key) } : {}, opts);
+  }
 }

@@ -1,7 +1,8 @@
-import { PendraError } from "../base/errors";
-import { type ArgsOf, queries, type QueryName, type ResultOf, TOKEN_PREFIX } from "../queries";
+import { attempt, orThrow } from "../base/errors";
+import { TOKEN_PREFIX } from "../component/names";
+import type { ArgsOf, QueryName, ResultOf } from "../queries";
 import { configKey } from "./config";
-import { isMocked, sdkProblem, withoutTrace } from "./internals";
+import { isMocked, plainErrors, sdkProblem } from "./internals";
 import * as pulumi from "./sdk";
 
 /** The arguments of a data source's `…Output` form: each may be an Input. */
@@ -20,21 +21,14 @@ export function dataSource<Name extends QueryName>(name: Name): DataSource<ArgsO
 }
 
 async function call(name: QueryName, args: object | undefined): Promise<unknown> {
-  // A unit test must never reach Pendra, whatever key its machine has.
-  const isTest = isMocked();
-  const problem = sdkProblem();
+  const [token, isTest, problem] = [TOKEN_PREFIX + name, isMocked(), sdkProblem()];
   if (problem) throw new pulumi.RunError(problem);
-  if (isTest) {
-    const answer = (await pulumi.invoke(TOKEN_PREFIX + name, { ...args })) as { result: unknown } | undefined;
-    return answer?.result;
-  }
-  try {
-    // Loaded on first use, so that a program with no data source doesn't pay for zod and undici.
-    const { Api, clientFor } = await import("../queries/api");
-    return await queries[name].run(new Api(name, args, () => clientFor(configKey())));
-  } catch (error) {
-    throw error instanceof PendraError ? withoutTrace(error) : error;
-  }
+  // A unit test must never reach Pendra, whatever key its machine has.
+  if (isTest) return ((await pulumi.invoke(token, { ...args })) as { result: unknown } | undefined)?.result;
+  // Loaded on first use, so that a program with no data source doesn't pay for zod and undici.
+  const { runQuery, clientFor } = await import("../queries");
+  const result = await attempt(runQuery(token, args, () => clientFor(configKey())));
+  return plainErrors(() => orThrow(result));
 }
 
 /** Makes the `…Output` form of a data source, which waits for its arguments. */

@@ -1,17 +1,15 @@
 import type { Placement } from "../api/schemas/compute";
 import { originOf } from "../api/settings";
+import { pick } from "../base/collections";
 import { fleetPrice, type FleetValues, planFleet, requireSize } from "../component/fleet";
-import { FLEET_TYPE, SIZE_TYPE } from "../component/names";
+import { FLEET_TYPE } from "../component/names";
 import { optionsFor, optionsForMembers } from "../component/options";
 import type { Scale } from "../component/scale";
-import type { RentedGpuArgs } from "./args";
 import { baseUrl } from "./config";
-import { markAsTransparent, reveal } from "./entry/applied-options";
-import { type Constructed, declare, deferred, markAsFleet, urnFor } from "./entry/declaration";
-import { refuseUnsafeOptions } from "./entry/options";
-import { forwarder } from "./host/forwarder";
+import { reveal } from "./entry/applied-options";
+import { DeclaredEntry, fleets, refuseUnsafeOptions } from "./entry/declaration";
 import { plainErrors } from "./internals";
-import { RentedGpu } from "./rented-gpu";
+import { RentedGpu, type RentedGpuArgs } from "./rented-gpu";
 import * as pulumi from "./sdk";
 
 /** The inputs of a `GpuFleet`: those of each `RentedGpu`, and how many. A `name` gets each member's index added. */
@@ -91,35 +89,35 @@ export class GpuFleet extends pulumi.ComponentResource {
     refuseUnsafeOptions(name, opts);
     const plan = plainErrors(() => planFleet(name, { ...args }, opts, OUTPUT_VALUES));
     super(FLEET_TYPE, name, {}, optionsFor("component", opts));
-    markAsTransparent(this, opts.parent);
-
     const { count, maxSurge } = plan;
     const memberOpts = { ...optionsForMembers(opts), parent: this };
     const declareMembers = (size: number): RentedGpu[] => {
-      markAsFleet(this, { size, maxSurge, isScaled: count === undefined });
+      const membership = { size, maxSurge, isScaled: count === undefined };
+      fleets.set(this, { membership, hasParent: Boolean(opts.parent) });
       return plan
         .membersAt(size)
-        .map(({ name, inputs }) => new RentedGpu(name, inputs as RentedGpuArgs, memberOpts));
+        .map((gpu) => new RentedGpu(gpu.name, gpu.inputs as RentedGpuArgs, memberOpts));
     };
+    const fixed = declareMembers(count ?? 0);
     if (count === undefined) {
-      markAsFleet(this, { size: 0, isScaled: true });
-      const sizeOpts = { ...memberOpts, protect: opts.protect };
-      declared.set(this, whenSized(name, plan.sizeInputs, sizeOpts, declareMembers));
+      declared.set(
+        this,
+        whenSized(name, plan.sizeInputs, { ...memberOpts, protect: opts.protect }, declareMembers),
+      );
       Object.defineProperty(this, "members", { get: () => refuseMembers(name) });
-    } else this.members = declareMembers(count);
+    } else this.members = fixed;
 
     const members = pulumi.output(declared.get(this) ?? this.members);
-    const each = <T>(read: (gpu: RentedGpu) => pulumi.Output<T>): pulumi.Output<T[]> =>
+    const each = <T,>(read: (gpu: RentedGpu) => pulumi.Output<T>): pulumi.Output<T[]> =>
       members.apply((gpus) => pulumi.all(gpus.map(read)) as pulumi.Output<T[]>);
     this.size = members.apply(({ length }) => length);
     this.workerIds = each((gpu) => gpu.workerId);
     this.placements = each((gpu) => gpu.placement);
-    this.pricePerHourGbp = each(({ status, pricePerHourGbp }) =>
-      pulumi.output({ status, pricePerHourGbp }),
-    ).apply(fleetPrice);
+    this.pricePerHourGbp = each((gpu) => pulumi.output(pick(gpu, "status", "pricePerHourGbp"))).apply(
+      fleetPrice,
+    );
     this.inferenceUrl = each((gpu) => gpu.inferenceUrl).apply(([url]) => url ?? baseUrl());
     this.apiOrigin = this.inferenceUrl.apply(originOf);
-
     const { size, workerIds, placements, pricePerHourGbp, inferenceUrl } = this;
     this.registerOutputs({ size, workerIds, placements, pricePerHourGbp, inferenceUrl });
   }
@@ -146,16 +144,13 @@ function whenSized<Members>(
   opts: pulumi.CustomResourceOptions,
   declareMembers: (size: number) => Members,
 ): Promise<Members> {
-  const [constructed, setConstructed] = deferred<Constructed>();
-  const __pendra = declare("size", inputs, opts, constructed);
-  const props = { ...inputs, size: undefined, __pendra, __provider: forwarder("FleetSize") };
-  const resource = new FleetSize(SIZE_TYPE, name, props, optionsFor("size", opts));
+  const entry = new DeclaredEntry("size", name, inputs, opts);
+  const resource = new FleetSize(...entry.args({ size: undefined }));
   const members = reveal(resource.size).then((size) =>
     plainErrors(() => declareMembers(requireSize(name, size))),
   );
   // Its turn lasts until the members are at the gate, so that no GPU in between is taken for the last.
-  const result = pulumi.output(Promise.allSettled([members]).then(() => true));
-  setConstructed({ resource, urn: urnFor(SIZE_TYPE, name, opts), result });
+  void entry.constructed(resource, pulumi.output(Promise.allSettled([members]).then(() => true)));
   return members;
 }
 
@@ -166,9 +161,6 @@ function refuseMembers(fleet: string): never {
 }
 
 const OUTPUT_VALUES: FleetValues = {
-  append: (value, suffix) =>
-    pulumi
-      .output(value as pulumi.Input<string>)
-      .apply((known) => known && `${String(known).trim()}${suffix}`),
+  derive: (value, compute) => pulumi.output(value as string).apply(compute),
   isDeferred: (value) => pulumi.Output.isInstance(value),
 };

@@ -1,14 +1,14 @@
 import * as config from "@pulumi/pulumi/runtime/config";
 import * as settings from "@pulumi/pulumi/runtime/settings";
 import * as state from "@pulumi/pulumi/runtime/state";
+import { isObject } from "../base/collections";
 import { PendraError } from "../base/errors";
+import type { Properties } from "../component/values";
 import * as pulumi from "./sdk";
 
 // Everything that we need of the Pulumi SDK beyond its typed interface is in this file, each with a check of
 // its shape. A failed check throws nothing, so that a program which runs for a destroy still ends. It is
 // recorded, and the provider's `check` and every data source then refuse to go on.
-
-type Fields = Record<string, unknown>;
 
 let changed: string | undefined;
 
@@ -19,32 +19,30 @@ function expectShape(name: string, holds: boolean): boolean {
 
 /** Why this SDK can't be worked with safely, if a check has failed. */
 export function sdkProblem(): string | undefined {
+  const advice =
+    "Upgrade pulumi-pendra, or go back to the earlier @pulumi/pulumi. `pulumi destroy` still works.";
   return (
     changed &&
-    `This version of @pulumi/pulumi has changed ${changed}, on which pulumi-pendra relies. ` +
-      "Upgrade pulumi-pendra, or go back to the earlier @pulumi/pulumi. `pulumi destroy` still works."
+    `This version of @pulumi/pulumi has changed ${changed}, on which pulumi-pendra relies. ${advice}`
   );
 }
 
-const fieldsOf = (value: unknown): Fields =>
-  typeof value === "object" && value !== null ? (value as Fields) : {};
+const fieldsOf = (value: unknown): Properties => (isObject(value) ? value : {});
 
 function call(module: object, name: string, ...args: unknown[]): unknown {
-  const member = (module as Fields)[name];
-  return expectShape(`${name}()`, typeof member === "function")
-    ? (member as (...args: unknown[]) => unknown)(...args)
-    : undefined;
+  const member = (module as Record<string, (...args: unknown[]) => unknown>)[name];
+  return expectShape(`${name}()`, typeof member === "function") ? member?.(...args) : undefined;
 }
 
 const NO_STORE = {};
 
 /** The state of the stack being run. Inline programs share a process, and each has its own. */
-export function currentStack(): Fields {
+export function currentStack(): Properties {
   const store = call(state, "getStore");
-  return expectShape("its store", typeof store === "object" && store !== null) ? (store as Fields) : NO_STORE;
+  return expectShape("its store", isObject(store)) ? fieldsOf(store) : NO_STORE;
 }
 
-function runOptions(): Fields {
+function runOptions(): Properties {
   const options = fieldsOf(fieldsOf(currentStack().settings).options);
   expectShape("its settings", "monitorAddr" in options);
   return options;
@@ -57,7 +55,7 @@ export function engineOfProgram(): string {
 }
 
 /** Whether the engine has stopped taking resources. */
-export function hasTerminated(stack: Fields): boolean {
+export function hasTerminated(stack: Properties): boolean {
   expectShape("the store's `terminated`", typeof stack.terminated === "boolean");
   return stack.terminated === true;
 }
@@ -78,9 +76,7 @@ export function isMocked(): boolean {
   return false;
 }
 
-export function isConfigSecret(key: string): boolean {
-  return call(config, "isConfigSecret", key) !== false;
-}
+export const isConfigSecret = (key: string): boolean => call(config, "isConfigSecret", key) !== false;
 
 /** What `dependsOn` a resource waits for besides the resource: a component's children. */
 export async function childrenOf(resource: pulumi.Resource): Promise<pulumi.Resource[]> {
@@ -88,10 +84,8 @@ export async function childrenOf(resource: pulumi.Resource): Promise<pulumi.Reso
   const component = fieldsOf(resource);
   expectShape("a component's `__data`", "__data" in component);
   await component.__data;
-  const children = component.__childResources ?? new Set();
-  return expectShape("a component's children", children instanceof Set)
-    ? [...(children as Set<pulumi.Resource>)]
-    : [];
+  const children = (component.__childResources ?? new Set()) as Set<pulumi.Resource>;
+  return expectShape("a component's children", children instanceof Set) ? [...children] : [];
 }
 
 /** Whether anything in the program may change a resource's options after its constructor has seen them. */
@@ -117,13 +111,6 @@ function mayHaveCallbacks(): boolean {
 /** Settles when the engine has been given the stack transforms that the program has added so far. */
 export async function transformsRegistered(): Promise<void> {
   await call(settings, "awaitStackRegistrations");
-}
-
-/** Marks an error as one that Pulumi prints as its message alone, like `pulumi.RunError`. */
-export function withoutTrace<T extends Error>(error: T): T {
-  Object.defineProperty(error, "__pulumiRunError", { value: true });
-  expectShape("how it marks a RunError", pulumi.RunError.isInstance(error));
-  return error;
 }
 
 /**
@@ -159,7 +146,10 @@ export function plainErrors<T>(work: () => T): T {
   try {
     return work();
   } catch (error) {
-    throw error instanceof PendraError ? withoutTrace(error) : error;
+    if (!(error instanceof PendraError)) throw error;
+    Object.defineProperty(error, "__pulumiRunError", { value: true });
+    expectShape("how it marks a RunError", pulumi.RunError.isInstance(error));
+    throw error;
   }
 }
 

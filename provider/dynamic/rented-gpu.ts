@@ -1,15 +1,21 @@
 import type { Placement } from "../api/schemas/compute";
 import { originOf } from "../api/settings";
-import { READINESS_TYPE, RENTAL_TYPE } from "../component/names";
-import type { RentedGpuArgs } from "./args";
+import type { GivenInputs } from "../state/input-table";
 import { baseUrl } from "./config";
-import { type Constructed, declare, deferred, urnFor } from "./entry/declaration";
-import { optionsOfEntry, refuseUnsafeOptions } from "./entry/options";
-import { forwarder } from "./host/forwarder";
+import { DeclaredEntry, refuseUnsafeOptions } from "./entry/declaration";
 import { shortenStackTraces } from "./internals";
 import * as pulumi from "./sdk";
 
-const OUTPUTS = [
+type WithInputsInside<T> = T extends object
+  ? { [Key in keyof T]: pulumi.Input<WithInputsInside<T[Key]>> }
+  : T;
+
+/** The inputs of a `RentedGpu`. Each may be an Output, and so may the items of a list or an object. */
+export type RentedGpuArgs = {
+  [Name in keyof GivenInputs]: pulumi.Input<WithInputsInside<NonNullable<GivenInputs[Name]>>>;
+};
+
+const OUTPUTS: (keyof RentedGpu)[] = [
   "workerId",
   "workerName",
   "placement",
@@ -21,12 +27,9 @@ const OUTPUTS = [
   "createdAt",
   "startedAt",
   "expiresAt",
-] as const satisfies (keyof RentedGpu)[];
+];
 
-/** The SDK makes an Output only for a name that is among the inputs. */
-const seeds = (names: readonly string[]): pulumi.Inputs =>
-  Object.fromEntries(names.map((name) => [name, undefined]));
-
+/** The entry that owns the money: its create is the POST, and its delete the stop. */
 class Rental extends pulumi.CustomResource {
   declare readonly tierId: pulumi.Output<string>;
   declare readonly models: pulumi.Output<string[]>;
@@ -35,36 +38,10 @@ class Rental extends pulumi.CustomResource {
 /** These never reach the provider as inputs, so it can't refuse them as it does other unknown names. */
 function refuseReservedInputs(name: string, args: Record<string, unknown>): void {
   const reserved = Object.keys(args).find(
-    (input) => /^(id|urn|pendra|__.*)$/.test(input) && args[input] !== undefined,
+    (key) => /^(id|urn|pendra|__.*)$/.test(key) && args[key] !== undefined,
   );
-  if (!reserved) return;
-  throw new pulumi.RunError(
-    `"${name}" has no input named ${reserved}. To take over a running rental, use adoptId.`,
-  );
-}
-
-/** Registers the entry that owns the money: its create is the POST, and its delete the stop. */
-function registerRental(
-  name: string,
-  args: RentedGpuArgs,
-  opts: pulumi.CustomResourceOptions,
-): { rental: Rental; urn: Promise<string> } {
-  const [constructed, setConstructed] = deferred<Constructed>();
-  const rental = new Rental(
-    RENTAL_TYPE,
-    name,
-    {
-      ...seeds(["tierId"]),
-      ...args,
-      models: args.models ?? [],
-      __pendra: declare("rental", args, opts, constructed),
-      __provider: forwarder("RentedGpu"),
-    },
-    optionsOfEntry("rental", RENTAL_TYPE, opts),
-  );
-  const urn = urnFor(RENTAL_TYPE, name, opts);
-  setConstructed({ resource: rental, urn, result: rental.tierId });
-  return { rental, urn };
+  const advice = "To take over a running rental, use adoptId.";
+  if (reserved) throw new pulumi.RunError(`"${name}" has no input named ${reserved}. ${advice}`);
 }
 
 /**
@@ -117,31 +94,20 @@ export class RentedGpu extends pulumi.CustomResource {
     refuseReservedInputs(name, { ...args });
     const inferenceUrl = baseUrl();
     let rentalUrn: Promise<string>;
-    const [constructed, setConstructed] = deferred<Constructed>();
+    let wait: DeclaredEntry;
     const restoreStackTraces = shortenStackTraces();
     try {
-      const { rental, urn: registered } = registerRental(name, { ...args }, opts);
-      rentalUrn = registered;
-      const waitOpts = optionsOfEntry("wait", READINESS_TYPE, opts);
-      super(
-        READINESS_TYPE,
-        name,
-        {
-          ...seeds(OUTPUTS),
-          rentalId: rental.id,
-          // A preview shows a new entry's inputs as its outputs, so these three are known then.
-          tierId: rental.tierId,
-          models: rental.models,
-          inferenceUrl,
-          __pendra: declare("wait", { rentalId: rental.id }, waitOpts, constructed),
-          __provider: forwarder("Readiness"),
-        },
-        waitOpts,
-      );
+      const entry = new DeclaredEntry("rental", name, { ...args }, opts);
+      const rental = new Rental(...entry.args({ tierId: args?.tierId, models: args?.models ?? [] }));
+      rentalUrn = entry.constructed(rental, rental.tierId);
+      wait = new DeclaredEntry("wait", name, { rentalId: rental.id }, opts);
+      // A preview shows a new entry's inputs as its outputs, so these three are known then.
+      const early = { tierId: rental.tierId, models: rental.models, inferenceUrl };
+      super(...wait.args({ ...Object.fromEntries(OUTPUTS.map((name) => [name, undefined])), ...early }));
     } finally {
       restoreStackTraces();
     }
-    setConstructed({ resource: this, urn: urnFor(READINESS_TYPE, name, opts), result: this.status });
+    void wait.constructed(this, this.status);
     // These are worked out here, so that they follow a new address or a rename, which update no entry.
     this.inferenceUrl = this.inferenceUrl.apply(() => inferenceUrl);
     this.apiOrigin = this.inferenceUrl.apply(originOf);

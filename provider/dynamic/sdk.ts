@@ -3,23 +3,8 @@
 
 export { RunError } from "@pulumi/pulumi/errors";
 export { hasErrors } from "@pulumi/pulumi/log";
-export { all, isSecret, Output, output, secret } from "@pulumi/pulumi/output";
-export type { Input, Inputs } from "@pulumi/pulumi/output";
-export {
-  ComponentResource,
-  createUrn,
-  CustomResource,
-  ProviderResource,
-  Resource,
-} from "@pulumi/pulumi/resource";
-export type {
-  Alias,
-  ComponentResourceOptions,
-  CustomResourceOptions,
-  ResourceOptions,
-  ResourceTransformArgs,
-  ResourceTransformResult,
-} from "@pulumi/pulumi/resource";
+export * from "@pulumi/pulumi/output";
+export * from "@pulumi/pulumi/resource";
 export { getConfig } from "@pulumi/pulumi/runtime/config";
 export { invoke } from "@pulumi/pulumi/runtime/invoke";
 export { getOrganization, getProject, getStack, hasMonitor, isDryRun } from "@pulumi/pulumi/runtime/settings";

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { MINUTE } from "../base/clock";
+import { distinct } from "../base/collections";
 import { attempt, PendraError } from "../base/errors";
+import { parseJson } from "../base/text";
 import { type CliOptions, PulumiTimeout, runPulumi } from "./cli";
 import { type Deployment, parseDeployment, type Update, updateSchema } from "./deployment";
 
@@ -35,34 +37,31 @@ const RETRY_AFTER_MS = [50, 300, 1200];
 /** Any other failure may pass, like a 503, or a file backend's side file being empty while the state is saved. */
 const LASTING_FAILURE = /no stack (named|selected)|no Pulumi\.yaml|no project file|isn't on PATH/i;
 
+const stackName = z.object({ name: z.string() }).transform(({ name }) => name);
+
 export const stackFlag = (stack: string | undefined): string[] => (stack ? [`--stack=${stack}`] : []);
 
 /** Through the Pulumi CLI, which can read a stack while an update holds its lock. */
 export function backendThrough(cli: CliOptions): WritableBackend {
   async function read<T>(schema: z.ZodType<T>, ...args: string[]): Promise<T> {
-    const ask = (): Promise<string | PendraError> =>
-      attempt(runPulumi(args, { ...cli, timeout: READ_TIMEOUT_MS }));
-    let text = await ask();
-    for (const ms of RETRY_AFTER_MS) {
-      if (typeof text === "string" || text instanceof PulumiTimeout || LASTING_FAILURE.test(text.message))
-        break;
-      text = await sleep(ms).then(ask);
-    }
-    if (text instanceof PendraError) throw text;
-    try {
-      return schema.parse(JSON.parse(text));
-    } catch {
-      throw new PendraError(`\`pulumi ${args.join(" ")}\` didn't print the JSON that was expected.`);
+    for (let failures = 0; ; failures++) {
+      const text = await attempt(runPulumi(args, { ...cli, timeout: READ_TIMEOUT_MS }));
+      if (typeof text === "string") {
+        const { data, error } = schema.safeParse(parseJson(text));
+        if (!error) return data;
+        throw new PendraError(`\`pulumi ${args.join(" ")}\` didn't print the JSON that was expected.`);
+      }
+      const isLasting = text instanceof PulumiTimeout || LASTING_FAILURE.test(text.message);
+      if (isLasting || failures === RETRY_AFTER_MS.length) throw text;
+      await sleep(RETRY_AFTER_MS[failures]);
     }
   }
 
   /** A refresh of the stack's own resource takes the lock, and calls no provider. */
   function refreshRoot({ stack, rootUrn }: StackTarget, ...flags: string[]): Promise<string> {
     const always = ["refresh", "--yes", "--skip-preview", "--skip-pending-creates"];
-    return runPulumi(
-      [...always, ...(rootUrn ? [`--target=${rootUrn}`] : []), ...stackFlag(stack), ...flags],
-      cli,
-    );
+    const target = rootUrn ? [`--target=${rootUrn}`] : [];
+    return runPulumi([...always, ...target, ...stackFlag(stack), ...flags], cli);
   }
 
   return {
@@ -74,9 +73,7 @@ export function backendThrough(cli: CliOptions): WritableBackend {
     },
     async listStacks(scope) {
       const flags = [...(scope === "backend" ? ["--all"] : []), "--fully-qualify-stack-names", "--json"];
-      return (await read(z.array(z.object({ name: z.string() })), "stack", "ls", ...flags)).map(
-        ({ name }) => name,
-      );
+      return read(z.array(stackName), "stack", "ls", ...flags);
     },
     // A file backend doesn't report a running update, so this finds out by asking for the lock.
     async requireNoUpdate(target) {
@@ -89,16 +86,10 @@ export function backendThrough(cli: CliOptions): WritableBackend {
     },
     async clearPendingCreates(target, urns) {
       // This turns a pending create into a pending import, which the refresh then drops. The id is never used.
-      const flagsFor = (urn: string): string[] => [
-        `--import-pending-creates=${urn}`,
-        "--import-pending-creates=none",
-      ];
-      for (
-        let left = urns;
-        left.length > 0;
-        left = left.filter((urn, index, all) => all.indexOf(urn) !== index)
-      )
-        await refreshRoot(target, ...[...new Set(left)].flatMap(flagsFor));
+      const flagsFor = (urn: string): string[] =>
+        [urn, "none"].map((value) => `--import-pending-creates=${value}`);
+      for (let left = urns; left.length > 0; left = left.filter((urn, at, all) => all.indexOf(urn) !== at))
+        await refreshRoot(target, ...distinct(left).flatMap(flagsFor));
     },
   };
 }

@@ -25,20 +25,16 @@ export interface CliOptions {
   timeout?: number;
 }
 
-export const pulumi = (...args: string[]): Promise<string> => runPulumi(args, {});
-
 /** Runs the Pulumi CLI, with no shell, and returns what it printed. */
 export async function runPulumi(
   args: string[],
-  { executable = "pulumi", ...options }: CliOptions,
+  { executable, ...options }: CliOptions = {},
 ): Promise<string> {
   const command = `\`pulumi ${args.join(" ")}\``;
   try {
     const env = { ...process.env, PULUMI_SKIP_UPDATE_CHECK: "true" };
-    const limits = { maxBuffer: LARGEST_OUTPUT_BYTES, killSignal: "SIGKILL" as const };
-    return (
-      await promisify(execFile)(executable, [...args, "--non-interactive"], { ...options, ...limits, env })
-    ).stdout;
+    const all = { ...options, env, maxBuffer: LARGEST_OUTPUT_BYTES, killSignal: "SIGKILL" as const };
+    return (await promisify(execFile)(executable ?? "pulumi", [...args, "--non-interactive"], all)).stdout;
   } catch (error) {
     const { code, killed, stdout, stderr, message } = error as ExecFileException;
     if (code === "ENOENT") throw new PulumiError("The pulumi command isn't on PATH.");

@@ -1,16 +1,14 @@
+import { once } from "node:events";
 import { createRequire } from "node:module";
 import { connect } from "node:net";
 import type * as Grpc from "@grpc/grpc-js";
 import type * as Services from "@pulumi/pulumi/proto/engine_grpc_pb";
 import type * as Messages from "@pulumi/pulumi/proto/engine_pb";
-
-export type LogLevel = "progress" | "info" | "warn";
+import type { Reporter } from "../base/reporter";
 
 /** The engine that started this provider. */
 export interface Engine {
-  /** The same for every provider process of one run. */
-  readonly address: string;
-  log(level: LogLevel, urn: string, text: string): void;
+  log(level: keyof Reporter, urn: string, text: string): void;
   /** Settles when what was logged has been delivered. */
   flush(): Promise<unknown>;
   /** False only when nothing listens at the engine's address any more. */
@@ -19,11 +17,19 @@ export interface Engine {
 
 const DEADLINE_MS = 2000;
 
+/** Loads the SDK's own copy of a library, which is the only one that its generated code works with. */
+export const requireFromSdk = (id: string): unknown => createRequire(require.resolve("@pulumi/pulumi"))(id);
+
+/** The engine is on loopback, and its messages can be as large as the SDK allows. */
+export const CHANNEL_OPTIONS = {
+  "grpc.enable_http_proxy": 0,
+  "grpc.max_receive_message_length": 400 * 2 ** 20,
+};
+
 export function connectToEngine(address: string): Engine {
   let send: ReturnType<typeof logClient> | undefined;
   let sent: Promise<unknown> = Promise.resolve();
   return {
-    address,
     log(level, urn, text) {
       // A failure to log fails no operation. The engine shows what a provider writes to standard error.
       sent = sent
@@ -36,15 +42,11 @@ export function connectToEngine(address: string): Engine {
 }
 
 /** Calls the engine's Log RPC. The SDK's own `log` reaches nobody from a provider. */
-function logClient(address: string): (level: LogLevel, urn: string, text: string) => Promise<void> {
-  // The SDK's client accepts credentials only from the SDK's own copy of gRPC.
-  const sdk = createRequire(require.resolve("@pulumi/pulumi"));
-  const grpc = sdk("@grpc/grpc-js") as typeof Grpc;
-  const { EngineClient } = sdk("./proto/engine_grpc_pb") as typeof Services;
-  const { LogRequest, LogSeverity } = sdk("./proto/engine_pb") as typeof Messages;
-  const client = new EngineClient(address, grpc.credentials.createInsecure(), {
-    "grpc.enable_http_proxy": 0,
-  });
+function logClient(address: string): (...message: Parameters<Engine["log"]>) => Promise<void> {
+  const grpc = requireFromSdk("@grpc/grpc-js") as typeof Grpc;
+  const { EngineClient } = requireFromSdk("./proto/engine_grpc_pb") as typeof Services;
+  const { LogRequest, LogSeverity } = requireFromSdk("./proto/engine_pb") as typeof Messages;
+  const client = new EngineClient(address, grpc.credentials.createInsecure(), CHANNEL_OPTIONS);
 
   return (level, urn, text) => {
     const request = new LogRequest()
@@ -57,18 +59,13 @@ function logClient(address: string): (level: LogLevel, urn: string, text: string
   };
 }
 
-function isListening(address: string): Promise<boolean> {
+async function isListening(address: string): Promise<boolean> {
   const url = URL.parse(`tcp://${address}`);
-  if (!url?.port) return Promise.resolve(true);
-  return new Promise((resolve) => {
-    const socket = connect({ host: url.hostname, port: Number(url.port), timeout: DEADLINE_MS });
-    const answer = (isAlive: boolean): void => {
-      socket.destroy();
-      resolve(isAlive);
-    };
-    socket
-      .on("connect", () => answer(true))
-      .on("timeout", () => answer(true))
-      .on("error", ({ code }: NodeJS.ErrnoException) => answer(code !== "ECONNREFUSED"));
-  });
+  if (!url?.port) return true;
+  const socket = connect({ host: url.hostname, port: Number(url.port) });
+  const failure = await once(socket, "connect", { signal: AbortSignal.timeout(DEADLINE_MS) }).catch(
+    (error: unknown) => error,
+  );
+  socket.destroy();
+  return (failure as NodeJS.ErrnoException).code !== "ECONNREFUSED";
 }

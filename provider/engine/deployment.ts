@@ -6,7 +6,7 @@ const properties = z
   .nullish()
   .transform((given) => given ?? {});
 
-const resource = z.object({
+export const resource = z.object({
   urn: z.string(),
   type: z.string(),
   id: z.string().nullish(),
@@ -63,17 +63,13 @@ export interface Deployment {
 
 export function parseDeployment(json: unknown, source: string): Deployment {
   const { data, error } = exported.safeParse(json);
-  if (error) {
-    throw new PendraError(
-      `${source} isn't a Pulumi stack's state. Write one with \`pulumi stack export --file <file>\`.`,
-    );
-  }
+  const advice = "Write one with `pulumi stack export --file <file>`.";
+  if (error) throw new PendraError(`${source} isn't a Pulumi stack's state. ${advice}`);
+  const { resources, pending_operations: operations } = data.deployment ?? {};
   const pending = (kind: string): Resource[] =>
-    (data.deployment?.pending_operations ?? []).flatMap(({ type, resource }) =>
-      type === kind ? [resource] : [],
-    );
+    operations?.filter(({ type }) => type === kind).map(({ resource }) => resource) ?? [];
   return {
-    resources: data.deployment?.resources ?? [],
+    resources: resources ?? [],
     pendingCreates: pending("creating"),
     pendingDeletes: pending("deleting"),
   };

@@ -1,6 +1,7 @@
 import { appendFileSync, lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
+import { parseJson } from "../base/text";
 
 /** How the provider processes of one run tell each other what they know. Each Pulumi provider is a process. */
 export interface Peers<Message> {
@@ -13,11 +14,7 @@ export interface Peers<Message> {
 
 const WATCH_EVERY_MS = 250;
 
-export const NO_PEERS = {
-  publish: (): void => undefined,
-  receive: (): never[] => [],
-  watch: (): void => undefined,
-};
+export const NO_PEERS: Peers<never> = { publish() {}, receive: () => [], watch() {} };
 
 /**
  * Each process appends to a file of its own, named after the engine's address and its process id. Most stacks have
@@ -54,7 +51,7 @@ export function filePeers<Message>(engineAddress: string): Peers<Message> {
       (unlessFailing(() => readdirSync((folder ??= openFolder()))) ?? [])
         .filter((name) => name.startsWith(prefix) && pidOf(name) !== process.pid)
         .flatMap((name) => unlessFailing(() => newLines(join(folder ?? "", name))) ?? [])
-        .flatMap((line) => unlessFailing(() => [JSON.parse(line) as Message]) ?? []),
+        .flatMap((line) => (parseJson(line) as Message | undefined) ?? []),
     watch: (listener) => void setInterval(listener, WATCH_EVERY_MS).unref(),
   };
 }

@@ -1,3 +1,4 @@
+import { pick } from "../base/collections";
 import type { Declaration } from "../component/declaration";
 import type { Drift } from "../rules/drift";
 import type { DeclaredGpu, Holding, Phase, RunFacts } from "../rules/view";
@@ -84,23 +85,18 @@ export class Journal {
   checked(
     urn: string,
     declaration: Declaration,
-    { isNew, ...facts }: Pick<DeclaredGpu, "adoptId" | "declaredBy"> & { isNew: boolean },
+    facts: Pick<DeclaredGpu, "phase" | "adoptId" | "declaredBy">,
   ): void {
-    const page = this.pages.get(urn);
-    const { fleet, options, laterAdoptions = [] } = declaration;
-    const gpu = {
-      urn,
-      phase: "checked" as const,
-      previous: page?.gpu.previous,
-      wasOutdated: page?.gpu.phase === "outdated",
-    };
+    const { gpu: before, order } = this.pages.get(urn) ?? {};
+    const { fleet, options: { deleteBeforeReplace } = {}, laterAdoptions = [] } = declaration;
+    const history = { previous: before?.previous, wasOutdated: before?.phase === "outdated" };
     this.laterAdoptions = laterAdoptions;
-    this.pages.set(urn, { gpu, declaration, order: page?.order });
-    this.move(urn, isNew ? "planned" : "checked", {
-      ...facts,
-      fleet,
-      deleteBeforeReplace: options?.deleteBeforeReplace,
+    this.pages.set(urn, {
+      gpu: { urn, fleet, deleteBeforeReplace, ...history, ...facts },
+      declaration,
+      order,
     });
+    this.move(urn, facts.phase);
   }
 
   waitChecked(urn: string, declaration: Declaration): void {
@@ -111,8 +107,8 @@ export class Journal {
   /** With no action, its diff has yet to hear from Pendra. */
   compared(rental: CurrentRental, action?: Drift["action"], order?: OpenOrder): void {
     const previous = holdingOf(rental);
-    const { expireAfter, expireWhenIdle, secrets } = rental;
-    const expiry = secrets.some((name) => name.startsWith("expire")) ? {} : { expireAfter, expireWhenIdle };
+    const isHidden = rental.secrets.some((name) => name.startsWith("expire"));
+    const expiry = isHidden ? {} : pick(rental, "expireAfter", "expireWhenIdle");
     const current = !action || action === "replace" ? undefined : previous;
     this.move(rental.rentalUrn, action && COMPARED[action], { previous, current, expiry }, { rental, order });
   }
@@ -121,8 +117,9 @@ export class Journal {
     this.move(urn, "planned", plan);
   }
 
-  renting(urn: string): void {
-    this.move(urn, "renting");
+  /** It has its place in a rollout, or its expiry has been dealt with. */
+  reached(urn: string, phase: "renting" | "stopped" | "expired" | "kept"): void {
+    this.move(urn, phase);
   }
 
   unanswered(order: RetriedOrder): void {
@@ -132,11 +129,6 @@ export class Journal {
   /** Its create has given it a rental, or its update has left it with these settings. */
   keeps(rental: CurrentRental): void {
     this.move(rental.rentalUrn, "kept", { current: holdingOf(rental) }, { rental, order: undefined });
-  }
-
-  /** Its update has stopped it, or has left it running: for another holder, or because it is in use again. */
-  expiryEnded(urn: string, phase: "stopped" | "expired" | "kept"): void {
-    this.move(urn, phase);
   }
 
   waited(urn: string, phase: "waiting" | "ready"): void {
@@ -161,12 +153,7 @@ export class Journal {
     this.wakeAll();
   }
 
-  private move(
-    urn: string,
-    phase: Phase | undefined,
-    facts: Partial<DeclaredGpu> = {},
-    own: Partial<Page> = {},
-  ): void {
+  private move(urn: string, phase?: Phase, facts?: Partial<DeclaredGpu>, own?: Partial<Page>): void {
     const page = this.pages.get(urn);
     if (!page) return;
     const gpu = { ...page.gpu, ...facts, phase: phase ?? page.gpu.phase };
@@ -181,9 +168,4 @@ export class Journal {
   }
 }
 
-const holdingOf = ({ id, token, adopted, seenBy }: CurrentRental): Holding => ({
-  id,
-  token,
-  adopted,
-  seenBy,
-});
+const holdingOf = (rental: CurrentRental): Holding => pick(rental, "id", "token", "adopted");

@@ -1,5 +1,7 @@
+import { findNotServing } from "../actions/observe";
 import { PendraError } from "../base/errors";
-import { printable } from "../base/text";
+import type { Mistake } from "../base/validation";
+import type { Declaration } from "../component/declaration";
 import { rentalUrnOf } from "../component/names";
 import { secretNames } from "../state/secrets";
 import { check } from "./rental/check";
@@ -8,84 +10,46 @@ import { remove } from "./rental/delete";
 import { diff } from "./rental/diff";
 import { read } from "./rental/read";
 import { update } from "./rental/update";
-import type {
-  ChangeRequest,
-  CheckRequest,
-  CheckResult,
-  CreateRequest,
-  DiffResult,
-  EntryRequest,
-  EntryResult,
-} from "./requests";
+import type { CheckRequest, CheckResult, Handlers, Operations } from "./requests";
 import type { Run } from "./run";
-import type * as size from "./size";
-import * as readiness from "./wait/readiness";
+import { readiness } from "./wait/readiness";
 
-export { PartialCreateError } from "./rental/create";
+const HANDLERS = { rental: { check, diff, create, read, update, delete: remove }, wait: readiness };
 
-/** What the engine can ask of an entry. An expected failure is a PendraError, with no secret in its message. */
-export interface Operations {
-  check(request: CheckRequest): Promise<CheckResult>;
-  diff(request: ChangeRequest): Promise<DiffResult>;
-  create(request: CreateRequest): Promise<EntryResult>;
-  /** Undefined drops the entry from the state. */
-  read(request: EntryRequest): Promise<EntryResult | undefined>;
-  update(request: ChangeRequest): Promise<EntryResult>;
-  delete(request: EntryRequest): Promise<void>;
-}
-
-const HANDLERS = { rental: { check, diff, create, read, update, remove }, wait: readiness };
-
-/** For a fleet's size, the caller gives the module, so that only a stack with a scaled fleet loads it. */
-export function operationsOf(run: Run, entry: "rental" | "wait" | typeof size): Operations {
-  const handlers = typeof entry === "string" ? HANDLERS[entry] : entry;
-
-  async function redacting<T>(work: () => T | Promise<T>): Promise<T> {
-    try {
-      return await work();
-    } catch (error) {
-      if (error instanceof PendraError) error.stack = error.message = run.log.secrets.redact(error.message);
-      throw error;
-    }
-  }
-
-  /** For the calls that change the state. A delete must know whether one of them has failed. */
-  async function writing<T>(urn: string, work: () => T | Promise<T>): Promise<T> {
-    try {
-      return await redacting(work);
-    } catch (error) {
-      run.journal.failed(rentalUrnOf(urn));
-      throw error;
-    }
-  }
-
+/** For a fleet's size, the caller gives the handlers, so that only a stack with a scaled fleet loads them. */
+export function operationsOf(run: Run, entry: "rental" | "wait" | Handlers<Run>): Operations {
+  const handlers: Handlers<Run> = typeof entry === "string" ? HANDLERS[entry] : entry;
+  const check = async (request: CheckRequest): Promise<CheckResult> => {
+    declare(run, request.declaration);
+    const { inputs, failures } = await handlers.check(run, request);
+    // The engine prints the value of the property that a failure names.
+    const shown = (property: string): string =>
+      secretNames(request.declaration).some((name) => property.startsWith(name)) ? "" : property;
+    const clean = ({ property, reason }: Mistake): Mistake => ({
+      property: shown(property),
+      reason: run.log.clean(reason),
+    });
+    return { inputs, failures: failures.map(clean) };
+  };
+  /** A delete must know whether a call that changes the state has failed, so those give their URN. */
+  const fail = (urn?: string) => (error: unknown) => {
+    if (urn) run.journal.failed(rentalUrnOf(urn));
+    if (error instanceof PendraError) error.stack = error.message = run.log.clean(error.message);
+    throw error;
+  };
   return {
-    check: (request) =>
-      redacting(async () => {
-        declare(run, request);
-        const { inputs, failures } = await handlers.check(run, request);
-        const secrets = secretNames(request.declaration);
-        const clean = (reason: string): string => run.log.secrets.redact(printable(reason));
-        return {
-          inputs,
-          failures: failures.map(({ property, reason }) => ({
-            // The engine prints the value of the property that a failure names.
-            property: secrets.some((name) => property.startsWith(name)) ? "" : property,
-            reason: clean(reason),
-          })),
-        };
-      }),
-    diff: (request) => redacting(() => handlers.diff(run, request)),
-    create: (request) => writing(request.urn, () => handlers.create(run, request)),
-    read: (request) => redacting(() => handlers.read(run, request)),
-    update: (request) => writing(request.urn, () => handlers.update(run, request)),
-    delete: (request) => redacting(() => handlers.remove(run, request)),
+    check: (request) => check(request).catch(fail()),
+    diff: (request) => handlers.diff(run, request).catch(fail()),
+    create: (request) => handlers.create(run, request).catch(fail(request.urn)),
+    read: (request) => handlers.read(run, request).catch(fail()),
+    update: (request) => handlers.update(run, request).catch(fail(request.urn)),
+    delete: (request) => handlers.delete(run, request).catch(fail()),
   };
 }
 
 function declare(
-  run: Pick<Run, "queue" | "state" | "channel" | "covers">,
-  { declaration }: CheckRequest,
+  run: Pick<Run, "queue" | "state" | "channel" | "journal" | "connection" | "signal">,
+  declaration: Declaration,
 ): void {
   if (declaration.refusal) throw new PendraError(declaration.refusal);
   const keeper = (["protect", "retainOnDelete"] as const).find((name) => declaration.options?.[name]);
@@ -100,5 +64,8 @@ function declare(
   if (!declaration.isUpdate) return;
   // It is needed only later, and this hides the time that it takes.
   void run.state.atStart();
-  run.channel.answerWith((ids) => run.covers.lookForPeer(ids));
+  const { channel, journal, signal } = run;
+  channel.answerWith(
+    async (gpus) => journal.rentalWithId(gpus[0]?.id) && findNotServing(run.connection, gpus, signal),
+  );
 }

@@ -1,11 +1,12 @@
 import { inspect } from "node:util";
 import { PendraError } from "../base/errors";
 import type { EntryKind } from "../component/names";
-import { connectToEngine, type Engine } from "../engine/connection";
+import { connectToEngine } from "../engine/connection";
 import { locateEngine } from "../engine/location";
 import { filePeers } from "../engine/peers";
 import { Shutdown } from "../engine/shutdown";
-import type { Operations } from "./operations";
+import type { Message } from "./channel";
+import type { Operations } from "./requests";
 
 /**
  * A provider's process, in either front end. It has one run, which starts at the engine's first call for an entry.
@@ -14,13 +15,11 @@ import type { Operations } from "./operations";
 export class ProviderProcess {
   /** The API key in the provider's config. The run keeps the one that is here when it starts. */
   configKey?: string;
-  readonly engine: Engine;
-  private readonly shutdown: Shutdown;
+  readonly engine = connectToEngine(this.engineAddress);
+  private readonly shutdown = new Shutdown(this.engine);
   private started?: Promise<(kind: EntryKind) => Promise<Operations>>;
 
-  constructor(engineAddress: string) {
-    this.engine = connectToEngine(engineAddress);
-    this.shutdown = new Shutdown(this.engine);
+  constructor(private readonly engineAddress: string) {
     // Node.js would end the process, and with it any rent request whose answer the engine has yet to record.
     process.on("unhandledRejection", (error) =>
       this.engine.log("warn", "", `The provider's process had an unexpected error: ${inspect(error)}`),
@@ -28,11 +27,7 @@ export class ProviderProcess {
   }
 
   /** Answers one of the engine's calls. The process outlives it, and what it logs is delivered before its reply. */
-  answer<T>(
-    kind: EntryKind,
-    method: keyof Operations,
-    work: (operations: Operations) => Promise<T>,
-  ): Promise<T> {
+  answer<T>(kind: EntryKind, method: keyof Operations, work: (of: Operations) => Promise<T>): Promise<T> {
     const call = async (): Promise<T> => {
       const operationsOf = await (this.started ??= this.start());
       return work(await operationsOf(kind)).finally(() => this.engine.flush());
@@ -46,18 +41,12 @@ export class ProviderProcess {
   }
 
   private async start(): Promise<(kind: EntryKind) => Promise<Operations>> {
-    const { engine, configKey } = this;
+    const { engine, configKey, engineAddress, shutdown } = this;
     const { backendThrough } = await import("../engine/backend");
     const { operationsOf } = await import("./operations");
     const { Run } = await import("./run");
-    const run = new Run({
-      engine,
-      backend: backendThrough(locateEngine()),
-      peers: filePeers(engine.address),
-      env: process.env,
-      configKey,
-      signal: this.shutdown.signal,
-    });
-    return async (kind) => operationsOf(run, kind === "size" ? await import("./size") : kind);
+    const [backend, peers] = [backendThrough(locateEngine()), filePeers<Message>(engineAddress)];
+    const run = new Run({ engine, backend, peers, env: process.env, configKey, signal: shutdown.signal });
+    return async (kind) => operationsOf(run, kind === "size" ? (await import("./size")).fleetSize : kind);
   }
 }

@@ -7,12 +7,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { decideSize, type ScaledFleet, type SizeDecision } from "../actions/load";
 import { traceOrders } from "../actions/orders";
-import { PendraError } from "../base/errors";
+import { omitNullish, pick } from "../base/collections";
+import { orThrow, PendraError } from "../base/errors";
 import { includesId } from "../base/ids";
 import type { Mistake } from "../base/validation";
+import { PRICED_INPUTS } from "../component/fleet";
 import { isSameEntry, memberUrn } from "../component/names";
 import { allBounds, boundsAt, highestMax, parseScale, type Scale } from "../component/scale";
-import { containsUnknown, type Properties, wrapSecret } from "../component/values";
+import { containsUnknown, type Properties, withSecrets } from "../component/values";
 import type { Connection } from "../core/connection";
 import { choose } from "../core/offers/choice";
 import { hasExpiry } from "../core/terms";
@@ -20,87 +22,83 @@ import { knownRentals } from "../rules/holders";
 import { withinBounds } from "../rules/sizing";
 import { fleetOf, hasProgram } from "../rules/view";
 import { isSpentBy, newestFinished } from "../state/claims";
+import type { RentalEntry } from "../state/entries";
 import { type ReadInputs, readInputs } from "../state/inputs";
-import type {
-  ChangeRequest,
-  CheckRequest,
-  CheckResult,
-  CreateRequest,
-  DiffResult,
-  EntryRequest,
-  EntryResult,
-} from "./requests";
+import type { CheckRequest, CreateRequest, Entry, Handlers } from "./requests";
 import type { Run } from "./run";
-import { hasOtherOrders, settleOtherOrders } from "./stopping/lost-rentals";
+import { hasOtherOrders, settleOtherOrders, type Settler } from "./stopping/lost-rentals";
 
 /** What decides the fleet's cost. A preview shows a step, which `cost` can price, only if one of these changes. */
-const OUTPUTS = [
-  "size",
-  "scale",
-  "tierId",
-  "gpuModelId",
-  "models",
-  "maxPricePerHourGbp",
-  "next",
-  "__secrets",
-];
+const OUTPUTS = ["size", "__secrets", ...PRICED_INPUTS];
 
-export async function check(run: Run, request: CheckRequest): Promise<CheckResult> {
-  const { urn, olds, news, declaration } = request;
-  const { secretInputs = [], fleet } = declaration;
+export const fleetSize: Handlers<Settler> = {
+  async check(run, request) {
+    const { urn, olds, news, declaration } = request;
+    const { secretInputs = [], fleet } = declaration;
+    run.log.secrets.learn(secretInputs, news);
+    if (containsUnknown(news.scale) || secretInputs.includes("scale"))
+      throw new PendraError("scale must be a plain value, since the members are named from it.");
+    const { scale, members, failures } = readFleet(news);
+    if (failures) return { inputs: news, failures };
+
+    const models = members.flatMap(({ values }) => values?.models ?? []);
+    const { kind, size, reason, newAfter = null } = await findSize(run, request, { scale, models });
+    if (kind === "forbidden") throw new PendraError(`scale can't work with this key. ${reason}`);
+    if (run.log.isFirst(`size ${urn}`)) run.log[kind === "doubt" ? "warn" : "info"](urn, reason);
+    // With no member, no GPU's step will settle what a killed run ordered, or hold the inputs against the catalogue.
+    if (size === 0 && declaration.isLast) run.journal.endsProgram = urn;
+    const inputs = {
+      ...news,
+      scale,
+      size,
+      __fleet: fleet?.urn ?? "",
+      __secrets: secretInputs,
+      __newAfter: newAfter,
+    };
+    const isUnchecked = size === 0 && differs({ ...olds, size }, inputs);
+    return { inputs, failures: isUnchecked ? await checkOffers(run.connection, members) : [] };
+  },
+  async diff(run, { urn, outputs, inputs }) {
+    const changes = differs(outputs, inputs) || ((await mustSettle(run, urn)) && (await hasOtherOrders(run)));
+    return { changes, replaces: [] };
+  },
+  create: record,
+  update: record,
+  read: async (_, { outputs }) => sizeEntry(outputs),
+  delete: async () => undefined,
+};
+
+async function record(run: Settler, { urn, inputs }: CreateRequest): Promise<Entry> {
+  if (await mustSettle(run, urn)) await settleOtherOrders(run, urn);
+  return sizeEntry(inputs);
+}
+
+/** The scale, and the inputs of the ordinary members and then of those that `next` changes. */
+function readFleet(news: Properties): { scale: Scale; members: ReadInputs[]; failures?: Mistake[] } {
   const { scale: given, next, ...common }: Properties = { ...news, size: undefined };
-  run.log.secrets.learn(secretInputs, news);
-  if (containsUnknown(given) || secretInputs.includes("scale"))
-    throw new PendraError("scale must be a plain value, since the members are named from it.");
+  const { count: staged = 0, ...changed } = (next ?? {}) as { count?: number };
   const scale = parseScale(given);
-
-  const { count: staged, ...changed } = (next ?? {}) as Properties;
   const members = [readInputs(common), ...(staged ? [readInputs({ ...common, ...changed })] : [])];
-  refuseIdleMembers(members[0]?.values);
-  const failures = members.map(({ mistakes }) => mistakes).find(({ length }) => length > 0);
-  if (failures) return { inputs: news, failures };
-  refuseLostModels(scale, Number(staged), members);
+  const [main = {}, canary] = members.map(({ values }) => values);
 
-  const models = members.flatMap(({ values }) => values?.models ?? []);
-  const { kind, size, reason, newAfter } = await findSize(run, request, { scale, models });
-  if (kind === "forbidden") throw new PendraError(`scale can't work with this key. ${reason}`);
-  if (run.log.isFirst(`size ${urn}`)) run.log.at(urn)[kind === "doubt" ? "warn" : "info"](reason);
-  // With no member, no GPU's step will settle what a killed run ordered, or hold the inputs against the catalogue.
-  if (size === 0 && declaration.isLast) run.journal.endsProgram = urn;
-  const inputs = {
-    ...news,
-    scale,
-    size,
-    __fleet: fleet?.urn ?? "",
-    __secrets: secretInputs,
-    __newAfter: newAfter ?? null,
-  };
-  const isUnchecked = size === 0 && differs({ ...olds, size }, inputs);
-  return { inputs, failures: isUnchecked ? await checkOffers(run.connection, members) : [] };
-}
-
-function refuseIdleMembers(values: ReadInputs["values"] = {}): void {
-  const input = hasExpiry(values)
+  const keeper = hasExpiry(main)
     ? "expireAfter or expireWhenIdle"
-    : (["whenStopped", "whenOffline"] as const).find((name) => values[name] === "keep")?.concat(': "keep"');
-  if (input)
-    throw new PendraError(`scale can't be used with ${input}, which keeps a member that doesn't serve.`);
-}
-
-/** A model with no GPU shows no load, so a fleet that shrank onto its canaries would never grow again. */
-function refuseLostModels(scale: Scale, staged: number, [main, next]: ReadInputs[]): void {
-  const kept = next?.values?.models;
-  const lost = kept && main?.values?.models?.find((model) => !includesId(kept, model));
+    : (["whenStopped", "whenOffline"] as const).find((name) => main[name] === "keep")?.concat(': "keep"');
+  if (keeper)
+    throw new PendraError(`scale can't be used with ${keeper}, which keeps a member that doesn't serve.`);
+  // A model with no GPU shows no load, so a fleet that shrank onto its canaries would never grow again.
+  const lost = main.models?.find((model) => canary?.models && !includesId(canary.models, model));
   if (
-    !lost ||
-    staged >= highestMax(scale) ||
-    allBounds(scale).every(({ min, max }) => min > staged || max === 0)
-  )
-    return;
-  throw new PendraError(
-    `The fleet could shrink to the members that next changes, and then none would serve ${lost}. ` +
-      `Raise every min above next.count (${staged}), or add that model to next.models.`,
-  );
+    lost &&
+    staged < highestMax(scale) &&
+    allBounds(scale).some(({ min, max }) => min <= staged && max > 0)
+  ) {
+    throw new PendraError(
+      `The fleet could shrink to the members that next changes, and then none would serve ${lost}. ` +
+        `Raise every min above next.count (${staged}), or add that model to next.models.`,
+    );
+  }
+  return { scale, members, failures: members.find(({ values }) => !values)?.mistakes };
 }
 
 async function checkOffers(connection: Connection, members: ReadInputs[]): Promise<Mistake[]> {
@@ -119,38 +117,29 @@ async function findSize(
   const hold = (size: unknown, what: string, { message }: PendraError): SizeDecision => {
     const why = `${what} can't be read. ${message}`;
     if (typeof size !== "number") throw new PendraError(`The fleet can't be sized, since ${why}`);
-    return {
-      kind: "doubt",
-      ...withinBounds(boundsAt(wanted.scale, connection.client.serverNow()), size, why),
-    };
+    return { kind: "doubt", ...withinBounds(boundsAt(wanted.scale, connection.serverNow()), size, why) };
   };
-  // The stored size may be one that a failed run never reached, and a later read of the state would let this run act on it.
-  const refusal = snapshot instanceof PendraError && declaration.isUpdate && views.refusal(snapshot);
-  if (refusal) throw refusal;
-  if (snapshot instanceof PendraError) return hold(olds.size, "the stack's state", snapshot);
+  if (snapshot instanceof PendraError) {
+    // The stored size may be one that a failed run never reached, and a later read of the state would let this run act on it.
+    const refusal = declaration.isUpdate && views.refusal(snapshot);
+    if (refusal) throw refusal;
+    return hold(olds.size, "the stack's state", snapshot);
+  }
 
   const view = views.of(snapshot);
   // After a rename by alias, the state may still have the members under the fleet's old URN.
   const before = fleetOf(view, olds.__fleet as string | undefined).entries;
   const entries = before.length > 0 ? before : fleetOf(view, declaration.fleet?.urn).entries;
   const isNew = entries.length === 0 && olds.size === undefined;
-  const mayTakeOver = view.entries.some(
-    (entry) =>
-      !entries.includes(entry) &&
-      (entry.state.models?.some((model) => includesId(wanted.models, model)) ?? true),
-  );
+  const sharesModel = ({ state }: RentalEntry): boolean =>
+    state.models?.some((id) => includesId(wanted.models, id)) ?? true;
+  const mayTakeOver = view.entries.some((entry) => !entries.includes(entry) && sharesModel(entry));
   // A fleet that was renamed with no alias stays new until an `up` succeeds, since its old GPUs have its load until then.
   if (mayTakeOver && (isNew || typeof olds.__newAfter === "string")) {
-    const history = await state.history();
-    if (history instanceof PendraError) throw history;
+    const history = orThrow(await state.history());
     const after = isNew ? newestFinished(history) : String(olds.__newAfter);
-    if (!isSpentBy(history, { after, at: 0 })) {
-      const decision = await decideSize(connection, wanted);
-      if (decision.kind !== "doubt") return { ...decision, newAfter: after };
-      throw new PendraError(
-        `This fleet may be taking over from other GPUs, so it can't start at its min. Try again. ${decision.reason}`,
-      );
-    }
+    if (!isSpentBy(history, { after, at: 0 }))
+      return { ...(await sizeForTakeover(connection, wanted)), newAfter: after };
   } else if (isNew) return decideSize(connection, wanted);
 
   const size = new Set(entries.map(({ urn }) => urn)).size;
@@ -166,35 +155,24 @@ async function findSize(
   return decideSize(connection, { ...wanted, current: { size, workerIds } });
 }
 
+async function sizeForTakeover(connection: Connection, fleet: ScaledFleet): Promise<SizeDecision> {
+  const decision = await decideSize(connection, fleet);
+  if (decision.kind !== "doubt") return decision;
+  const why = "This fleet may be taking over from other GPUs, so it can't start at its min.";
+  throw new PendraError(`${why} Try again. ${decision.reason}`);
+}
+
 const differs = (a: Properties, b: Properties): boolean =>
   OUTPUTS.some((name) => !isDeepStrictEqual(a[name] ?? null, b[name] ?? null));
 
-function entryOf(properties: Properties): EntryResult {
-  const secrets = (properties.__secrets ?? []) as string[];
-  const outputs = OUTPUTS.filter((name) => properties[name] != null).map((name): [string, unknown] => [
-    name,
-    secrets.includes(name) ? wrapSecret(properties[name]) : properties[name],
-  ]);
-  return { id: "size", outputs: Object.fromEntries(outputs) };
+function sizeEntry(fields: Properties): Entry {
+  const outputs = withSecrets(omitNullish(pick(fields, ...OUTPUTS)), (fields.__secrets ?? []) as string[]);
+  return { id: "size", outputs };
 }
 
 /** With no GPU in the program, the members' deletes settle lost rentals, where a failure holds up no stop. */
-async function mustSettle({ journal, views }: Run, urn: string): Promise<boolean> {
+async function mustSettle({ journal, views }: Pick<Run, "journal" | "views">, urn: string): Promise<boolean> {
   if (journal.endsProgram !== urn) return false;
   const view = await views.read();
   return hasProgram(view) || view.entries.length === 0;
 }
-
-export async function diff(run: Run, { urn, outputs, inputs }: ChangeRequest): Promise<DiffResult> {
-  const changes = differs(outputs, inputs) || ((await mustSettle(run, urn)) && (await hasOtherOrders(run)));
-  return { changes, replaces: [] };
-}
-
-export async function create(run: Run, { urn, inputs }: CreateRequest): Promise<EntryResult> {
-  if (await mustSettle(run, urn)) await settleOtherOrders(run, run.log.at(urn));
-  return entryOf(inputs);
-}
-
-export const update = create;
-export const read = (_: Run, { outputs }: EntryRequest): EntryResult => entryOf(outputs);
-export const remove = (): void => undefined;

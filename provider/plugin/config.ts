@@ -1,6 +1,6 @@
 import { parseUrn } from "../component/names";
 import { type Properties, UNKNOWN, unwrapSecrets, wrapSecret } from "../component/values";
-import { fromStruct, messages, toStruct } from "./protocol";
+import { checkResponse, fromStruct, messages } from "./protocol";
 
 export interface ProviderConfig {
   apiKey?: string;
@@ -17,29 +17,23 @@ function keyOf({ apiKey }: Properties): string | undefined {
 export function checkConfig(request: messages.CheckRequest): messages.CheckResponse {
   const news = fromStruct(request.getNews());
   const key = keyOf(news);
-  const response = new messages.CheckResponse().setInputs(
-    toStruct(key === undefined || key === UNKNOWN ? news : { ...news, apiKey: wrapSecret(key) }),
-  );
   const isDefault = /^default(_\d.*)?$/.test(parseUrn(request.getUrn()).name);
-  if (key?.trim() === "" && !isDefault) {
-    const reason = "apiKey is empty. Give it the organisation's key, or leave it out to use PENDRA_API_KEY.";
-    response.addFailures(new messages.CheckFailure().setProperty("apiKey").setReason(reason));
-  }
-  return response;
+  const reason = "apiKey is empty. Give it the organisation's key, or leave it out to use PENDRA_API_KEY.";
+  return checkResponse({
+    inputs: key === undefined || key === UNKNOWN ? news : { ...news, apiKey: wrapSecret(key) },
+    failures: key?.trim() === "" && !isDefault ? [{ property: "apiKey", reason }] : [],
+  });
 }
 
 /** Never a replacement, which would replace every GPU when a key is rotated. */
 export function diffConfig(request: messages.DiffRequest): messages.DiffResponse {
   const { DIFF_NONE, DIFF_SOME } = messages.DiffResponse.DiffChanges;
+  const response = new messages.DiffResponse();
   const isSame = keyOf(fromStruct(request.getOlds())) === keyOf(fromStruct(request.getNews()));
-  return new messages.DiffResponse()
-    .setChanges(isSame ? DIFF_NONE : DIFF_SOME)
-    .setDiffsList(isSame ? [] : ["apiKey"]);
+  return isSame ? response.setChanges(DIFF_NONE) : response.setChanges(DIFF_SOME).setDiffsList(["apiKey"]);
 }
 
 export function readConfig(request: messages.ConfigureRequest): ProviderConfig {
-  return {
-    apiKey: keyOf(fromStruct(request.getArgs())),
-    reference: request.hasUrn() ? `${request.getUrn()}::${request.getId() || UNKNOWN}` : undefined,
-  };
+  const reference = request.hasUrn() ? `${request.getUrn()}::${request.getId() || UNKNOWN}` : undefined;
+  return { apiKey: keyOf(fromStruct(request.getArgs())), reference };
 }

@@ -1,22 +1,21 @@
 import { KEY, KEY_IN_PLAIN_TEXT } from "../api/settings";
-import { Activity } from "../base/activity";
-import { SECOND, systemClock } from "../base/clock";
+import { Activity } from "../base/async";
+import { systemClock } from "../base/clock";
 import { PendraError } from "../base/errors";
 import type { Declaration } from "../component/declaration";
 import { requireSize } from "../component/fleet";
-import type { Place } from "../component/gate";
 import { FLEET_TYPE, GPU_TYPE } from "../component/names";
 import { optionsFor } from "../component/options";
-import { type Properties, wrapSecret } from "../component/values";
+import { withSecrets } from "../component/values";
 import type { Engine } from "../engine/connection";
-import type { ProviderConfig } from "./config";
 import type { Declarations } from "./children/declarations";
-import { fleetOutputs, planMembers } from "./fleet";
-import { registerGpu, registerSize } from "./children/register";
-import { Monitor, registration } from "./protocol/monitor";
+import { readOptions, registration } from "./children/options";
+import { type Child, registerEntry, registerGpu } from "./children/register";
 import { addTransform } from "./children/transform";
-import { applyOptions, readOptions } from "./children/options";
+import type { ProviderConfig } from "./config";
+import { fleetOutputs, planMembers } from "./fleet";
 import { fromStruct, messages, toStruct } from "./protocol";
+import { Monitor } from "./protocol/monitor";
 
 interface Plugin {
   config: ProviderConfig;
@@ -24,36 +23,31 @@ interface Plugin {
   engine: Engine;
 }
 
-const constructing = new Activity(systemClock);
+const constructing = new Activity();
 let transformAdded: Promise<void> | undefined;
 
 /** Declares a `RentedGpu` or a `GpuFleet`, and answers when each of its GPUs serves. */
-export async function construct(
-  request: messages.ConstructRequest,
-  plugin: Plugin,
-): Promise<messages.ConstructResponse> {
+export async function construct(request: messages.ConstructRequest, plugin: Plugin): Promise<object> {
   const response = await constructing.during(() => declare(request, plugin));
   if (response) return response;
   // Under `--continue-on-error`, only an error keeps dependants from running with null outputs. It also ends the
   // run, so the other GPUs go first.
-  await constructing.untilQuietFor(SECOND);
+  await constructing.untilQuiet(systemClock);
   throw new PendraError(
     "It isn't ready because of the error above, so what depends on it is left as it was.",
   );
 }
 
 /** Undefined if a GPU has failed, or was skipped because something that it depends on has. */
-async function declare(
-  request: messages.ConstructRequest,
-  { config, declarations, engine }: Plugin,
-): Promise<messages.ConstructResponse | undefined> {
+async function declare(request: messages.ConstructRequest, plugin: Plugin): Promise<object | undefined> {
+  const { config, declarations, engine } = plugin;
   const [type, name, inputs] = [request.getType(), request.getName(), fromStruct(request.getInputs())];
   if (type !== GPU_TYPE && type !== FLEET_TYPE) throw new PendraError(`Pendra has no resource ${type}.`);
   const options = readOptions(request);
   const plan = type === FLEET_TYPE ? planMembers(name, inputs, options) : undefined;
-  const lineUp = (size: number): { name: string; inputs: Properties; place: Place }[] =>
-    (plan?.membersAt(size) ?? [{ name, inputs }]).map((member) => ({
-      ...member,
+  const lineUp = (size: number): Child[] =>
+    (plan?.membersAt(size) ?? [{ name, inputs }]).map((gpu) => ({
+      ...gpu,
       place: declarations.joinGate("rental", request),
     }));
   const sizePlace = plan && plan.count === undefined ? declarations.joinGate("size", request) : undefined;
@@ -61,11 +55,8 @@ async function declare(
 
   const monitor = new Monitor(request.getMonitorendpoint());
   // A hook runs around each GPU's own steps, so the component must not run it too.
-  const component = applyOptions(
-    registration(type, name, request.getParent()),
-    optionsFor("component", { ...options, hooks: undefined }),
-  );
-  const { urn, outcome } = await monitor.register(component);
+  const own = optionsFor("component", { ...options, hooks: undefined });
+  const { urn, outcome } = await monitor.register(registration(type, name, request.getParent(), own));
   if (outcome === "failed") return undefined;
   await (transformAdded ??= addTransform(monitor, declarations, engine));
 
@@ -79,29 +70,27 @@ async function declare(
   const provider = config.reference ?? request.getProvidersMap().get("pendra") ?? "";
   const parent = { urn, request, options, provider, monitor, declarations, declaration };
   if (plan && sizePlace && declaration.fleet) {
-    const sized = await registerSize(parent, name, plan.sizeInputs, sizePlace);
+    const sized = await registerEntry(parent, "size", { name, inputs: plan.sizeInputs, place: sizePlace });
     if (sized.outcome === "failed") return undefined;
     lined = lineUp(requireSize(name, sized.outputs.size));
     declaration.fleet = { ...declaration.fleet, size: lined.length };
   }
-  const gpus = await Promise.all(
-    lined.map(({ name, inputs, place }) => registerGpu(parent, name, inputs, place)),
-  );
+  const gpus = await Promise.all(lined.map((gpu) => registerGpu(parent, gpu)));
   if (gpus.some(({ outcome }) => outcome === "failed")) return undefined;
   if (declaration.isUpdate && gpus.some(({ outcome }) => outcome === "absent"))
     declarations.incomplete.add(urn);
 
+  const members = gpus.map(({ outputs }) => outputs);
+  // The engine applies `additionalSecretOutputs` to no component.
   const outputs = withSecrets(
-    plan ? fleetOutputs(gpus) : { ...gpus[0]?.outputs },
-    request.getAdditionalsecretoutputsList(),
+    plan ? fleetOutputs(members) : { ...members[0] },
+    options.additionalSecretOutputs ?? [],
   );
-  await monitor.registerOutputs(urn, outputs);
-  monitor.close();
+  await monitor.finish(urn, outputs);
 
+  // Whatever uses the outputs depends on the waits.
   const response = new messages.ConstructResponse().setUrn(urn).setState(toStruct(outputs));
-  const waits = new messages.ConstructResponse.PropertyDependencies().setUrnsList(
-    gpus.map(({ waitUrn }) => waitUrn),
-  );
+  const waits = new messages.ConstructResponse.PropertyDependencies().setUrnsList(gpus.map(({ urn }) => urn));
   for (const output of Object.keys(outputs)) response.getStatedependenciesMap().set(output, waits);
   return response;
 }
@@ -113,11 +102,4 @@ function refusalOf(request: messages.ConstructRequest, { incomplete }: Declarati
   return request.getDependenciesList().some((urn) => incomplete.has(urn))
     ? "This depends on a GPU that this command doesn't create. Leave this out too, or include that GPU."
     : undefined;
-}
-
-/** The engine applies `additionalSecretOutputs` to no component. */
-function withSecrets(outputs: Properties, names: string[]): Properties {
-  return Object.fromEntries(
-    Object.entries(outputs).map(([name, value]) => [name, names.includes(name) ? wrapSecret(value) : value]),
-  );
 }

@@ -1,27 +1,19 @@
 import { originOf, readBaseUrl } from "../api/settings";
+import { mapFields, pick } from "../base/collections";
+import { type FleetOptions, type FleetPlan, fleetPrice, planFleet } from "../component/fleet";
 import {
-  type FleetOptions,
-  type FleetPlan,
-  fleetPrice,
-  type MemberPrice,
-  planFleet,
-} from "../component/fleet";
-import { containsSecret, type Properties, UNKNOWN, unwrapSecrets, wrapSecret } from "../component/values";
-import type { RegisteredGpu } from "./children/register";
-import { derive } from "./protocol/values";
+  containsSecret,
+  derive,
+  type Properties,
+  UNKNOWN,
+  unwrapSecrets,
+  wrapSecret,
+} from "../component/values";
 
 export function planMembers(name: string, inputs: Properties, options: FleetOptions): FleetPlan {
-  const { count, scale, maxSurge, next } = inputs;
-  const sizes = {
-    count: unwrapSecrets(count),
-    scale: unwrapSecrets(scale),
-    maxSurge: unwrapSecrets(maxSurge),
-    next: readNext(next),
-  };
-  return planFleet(name, { ...inputs, ...sizes }, options, {
-    append: (value, suffix) => derive(value, (known) => known && `${String(known).trim()}${suffix}`),
-    isDeferred: (value) => value === UNKNOWN,
-  });
+  const sizes = mapFields(pick(inputs, "count", "scale", "maxSurge"), unwrapSecrets);
+  const values = { derive, isDeferred: (value: unknown) => value === UNKNOWN };
+  return planFleet(name, { ...inputs, ...sizes, next: readNext(inputs.next) }, options, values);
 }
 
 /** `next` must be taken apart, so if any of it is secret, each value that goes to a member is. */
@@ -29,27 +21,19 @@ function readNext(next: unknown): unknown {
   if (unwrapSecrets(next) === UNKNOWN) return { count: UNKNOWN };
   if (!containsSecret(next)) return next;
   const { count, ...staged } = unwrapSecrets(next) as Properties;
-  return {
-    count,
-    ...Object.fromEntries(Object.entries(staged).map(([name, value]) => [name, wrapSecret(value)])),
-  };
+  return { count, ...mapFields(staged, wrapSecret) };
 }
 
-export function fleetOutputs(gpus: RegisteredGpu[]): Properties {
-  const members = gpus.map(({ outputs }) => outputs);
-  const inferenceUrl = derive(
-    members.map(({ inferenceUrl }) => inferenceUrl),
-    ([url]: string[]) => url ?? readBaseUrl(process.env),
-  );
+export function fleetOutputs(members: Properties[]): Properties {
+  const each = (output: string): unknown[] => members.map((member) => member[output]);
+  const inferenceUrl = derive(each("inferenceUrl"), ([url]: string[]) => url ?? readBaseUrl(process.env));
+  const prices = members.map((member) => pick(member, "status", "pricePerHourGbp"));
   return {
     members,
     size: members.length,
-    workerIds: members.map(({ workerId }) => workerId),
-    placements: members.map(({ placement }) => placement),
-    pricePerHourGbp: derive<MemberPrice[]>(
-      members.map(({ status, pricePerHourGbp }) => ({ status, pricePerHourGbp })),
-      fleetPrice,
-    ),
+    workerIds: each("workerId"),
+    placements: each("placement"),
+    pricePerHourGbp: derive(prices, fleetPrice),
     inferenceUrl,
     apiOrigin: derive(inferenceUrl, originOf),
   };

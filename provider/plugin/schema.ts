@@ -1,10 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 
-interface Schema {
-  version: string;
-  resources: Record<string, { properties: object }>;
-}
+type Schema = { version: string; resources: Record<string, { properties: object }> };
 
 /** The build derives it from the types and doc comments of the Node.js interface. */
 export const schemaText = readFileSync(join(__dirname, "schema.json"), "utf8");

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { PluginInfo } from "@pulumi/pulumi/proto/plugin_pb";
-import type { Operations } from "../lifecycle/operations";
 import type { ProviderProcess } from "../lifecycle/process";
-import { checkConfig, diffConfig, type ProviderConfig, readConfig } from "./config";
+import { METHODS, type Operations } from "../lifecycle/requests";
 import { Declarations } from "./children/declarations";
-import { Empty, messages } from "./protocol";
+import { checkConfig, diffConfig, type ProviderConfig, readConfig } from "./config";
+import { Empty, messages, plain, toStruct } from "./protocol";
 import type { Methods } from "./protocol/server";
 import { schema, schemaText } from "./schema";
 
@@ -17,11 +17,11 @@ const DELIVERY_MS = 100;
  */
 export function providerMethods(provider: ProviderProcess): Methods {
   const declarations = new Declarations();
-  const openConstructs = new Set<(response: messages.ConstructResponse) => void>();
+  const openConstructs = new Set<(response: object) => void>();
   let config: ProviderConfig = {};
 
   const forEntry = (method: keyof Operations) => async (request: never) =>
-    (await import("./entry/methods")).answer(provider, method, request, declarations);
+    (await import("./entries")).answer(provider, declarations, method, request);
 
   return {
     getPluginInfo: () => new PluginInfo().setVersion(schema.version),
@@ -49,12 +49,14 @@ export function providerMethods(provider: ProviderProcess): Methods {
           .finally(() => openConstructs.delete(reply));
       });
     },
-    invoke: async (request: messages.InvokeRequest) => (await import("./invoke")).invoke(request, config),
-    check: forEntry("check"),
-    diff: forEntry("diff"),
-    create: forEntry("create"),
-    read: forEntry("read"),
-    update: forEntry("update"),
-    delete: forEntry("delete"),
+    /** Runs a data source. Pulumi's functions return objects, so the answer is under `result`. */
+    async invoke(request: messages.InvokeRequest) {
+      const { runQuery, clientFor } = await import("../queries");
+      const result = await runQuery(request.getTok(), plain(request.getArgs()), () =>
+        clientFor(config.apiKey),
+      );
+      return new messages.InvokeResponse().setReturn(toStruct({ result }));
+    },
+    ...Object.fromEntries(METHODS.map((method) => [method, forEntry(method)])),
   };
 }

@@ -1,5 +1,5 @@
 import { type EnforcementLevel, PolicyPack } from "@pulumi/policy";
-import { pendraPolicies, PendraPolicyOptions } from "./policies";
+import { pendraPolicies, type PendraPolicyOptions } from "./policies";
 
 export { pendraPolicies, type PendraPolicyOptions };
 
@@ -9,9 +9,7 @@ export interface PendraPolicyPackOptions extends PendraPolicyOptions {
 }
 
 /** Serves Pendra's policies as a pack. Call it from the program of a policy pack's folder. */
-export function pendraPolicyPack({
-  enforcementLevel = "mandatory",
-  ...options
-}: PendraPolicyPackOptions = {}): PolicyPack {
-  return new PolicyPack("pendra", { enforcementLevel, policies: pendraPolicies(options) });
+export function pendraPolicyPack(options: PendraPolicyPackOptions = {}): PolicyPack {
+  const { enforcementLevel = "mandatory", ...limits } = options;
+  return new PolicyPack("pendra", { enforcementLevel, policies: pendraPolicies(limits) });
 }

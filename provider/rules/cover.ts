@@ -34,11 +34,8 @@ export function coverOf(view: View, old: OldEntry): Cover {
   const replacedWith = view.gpus.filter(
     (gpu) => gpu === successor || entry?.resource.replaceWith?.includes(gpu.urn),
   );
-  return {
-    isWaived: replacedWith.some(deletesFirst),
-    successor,
-    successors: successor ? [successor] : view.gpus.filter((gpu) => mayBeRenamed(view, old, gpu)),
-  };
+  const successors = successor ? [successor] : view.gpus.filter((gpu) => mayBeRenamed(view, old, gpu));
+  return { isWaived: replacedWith.some(deletesFirst), successor, successors };
 }
 
 export function successorOf(view: View, old: OldEntry): DeclaredGpu | undefined {

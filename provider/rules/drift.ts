@@ -1,5 +1,6 @@
 import type { Rental } from "../api/schemas/compute";
 import { MINUTE } from "../base/clock";
+import { sentences } from "../base/text";
 import { describeEnd, hasEnded, hasStarted, isStopped } from "../core/rental/status";
 import { DEAD_AFTER_MS, type Health } from "../core/serving/health";
 import type { Inputs } from "../state/inputs";
@@ -10,10 +11,10 @@ export interface Sighting {
   id: string;
   /** Undefined if Pendra has forgotten it. */
   rental?: Rental;
-  health: Health;
-  expiry: ExpiryCheck;
+  health?: Health;
+  expiry?: ExpiryCheck;
   /** It has ended, and the state shows that it never passed its wait. */
-  failedItsWait: boolean;
+  failedItsWait?: boolean;
 }
 
 /** What has become of a rental since the last `up`, and what the next one does about it. */
@@ -30,46 +31,39 @@ export type DriftSettings = Pick<Inputs, "whenStopped" | "whenOffline" | "adoptI
 export function driftOf(sighting: Sighting, { whenStopped, whenOffline, adoptId }: DriftSettings): Drift {
   const { id, rental, health, expiry } = sighting;
   const replaced = "`pulumi up` replaces it.";
+  const drift = (action: Drift["action"], ...words: unknown[]): Drift => ({
+    action,
+    message: sentences(...words),
+  });
   if (!rental || hasEnded(rental)) {
     const ended = `Rental ${id} ${rental ? describeEnd(rental) : "is no longer known to Pendra"}.`;
     // `whenStopped` isn't for a GPU that failed its wait.
-    return isKept(rental, whenStopped) && (expiry.isExpired || !sighting.failedItsWait)
-      ? { action: "keep stopped", message: `${ended} It stays stopped until generation changes.` }
-      : {
-          action: "replace",
-          message: `${ended} ${adoptId ? "Without adoptId, " : ""}${replaced} If it is protected, run \`pulumi refresh\` first.`,
-        };
+    if (isKept(rental, whenStopped) && (expiry?.isExpired || !sighting.failedItsWait))
+      return drift("keep stopped", ended, "It stays stopped until generation changes.");
+    const ifProtected = "If it is protected, run `pulumi refresh` first.";
+    return drift("replace", ended, adoptId && "Without adoptId,", replaced, ifProtected);
   }
-  if (expiry.isExpired) {
+  if (expiry?.isExpired) {
     const expired = `Rental ${id} has expired: ${expiry.why}.`;
-    return whenStopped === "replace" && !adoptId
-      ? { action: "replace", message: `${expired} ${replaced}` }
-      : { action: "expire", message: `${expired} \`pulumi up\` stops it.` };
+    if (whenStopped === "replace" && !adoptId) return drift("replace", expired, replaced);
+    return drift("expire", expired, "`pulumi up` stops it.");
   }
 
-  const trouble = `Rental ${id} is billing, and its worker ${health.problem}.`;
+  const trouble = health?.problem && `Rental ${id} is billing, and its worker ${health.problem}.`;
   const mayReplace = whenOffline === "replace" && !adoptId;
-  if (health.isDead && mayReplace)
-    return {
-      action: "replace",
-      message: `${trouble} ${replaced} To keep it, or if it is protected, set whenOffline to "keep".`,
-    };
-  if (health.isDead)
-    return {
-      action: "keep",
-      status: "offline",
-      message: `${trouble} ${adoptId ? "Remove adoptId" : "Change generation"} to replace it.`,
-    };
+  if (health?.isDead && mayReplace)
+    return drift(
+      "replace",
+      trouble,
+      replaced,
+      'To keep it, or if it is protected, set whenOffline to "keep".',
+    );
+  const remedy = `${adoptId ? "Remove adoptId" : "Change generation"} to replace it.`;
+  if (health?.isDead) return { ...drift("keep", trouble, remedy), status: "offline" };
   // A short drop changes nothing, so that it can't fail a check for drift.
-  if (health.condition === "offline") {
-    const policy = ` \`pulumi up\` replaces it once it is seen to have been offline for ${DEAD_AFTER_MS / MINUTE} minutes.`;
-    return { action: "keep", message: trouble + (mayReplace ? policy : "") };
-  }
-  return {
-    action: "keep",
-    status: rental.status === "running" ? "running" : undefined,
-    message: health.problem && trouble,
-  };
+  const policy = `\`pulumi up\` replaces it once it is seen to have been offline for ${DEAD_AFTER_MS / MINUTE} minutes.`;
+  if (health?.condition === "offline") return drift("keep", trouble, mayReplace && policy);
+  return { ...drift("keep", trouble), status: rental.status === "running" ? "running" : undefined };
 }
 
 /** Whether `whenStopped` keeps an ended rental in the state. It is for one that ran, not one that failed to. */

@@ -2,10 +2,11 @@ import type { Rental } from "../api/schemas/compute";
 import { parseTime } from "../base/clock";
 import type { Expiry } from "../core/terms";
 
-export type ExpiryCheck =
-  | { isExpired: true; why: string }
-  /** With a doubt, it may be idle, but that couldn't be shown. */
-  | { isExpired: false; doubt?: string };
+export interface ExpiryCheck {
+  isExpired: boolean;
+  /** Why it has expired. For one that hasn't, why it couldn't be shown to be idle, if it may be. */
+  why?: string;
+}
 
 /** When `expireAfter` runs out, in ISO 8601. The time counts from when billing began. */
 export function expiresAt(startedAt: string | null | undefined, { expireAfter }: Expiry): string | undefined {

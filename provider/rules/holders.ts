@@ -14,18 +14,13 @@ export type OtherHolder =
   | "in the state";
 
 /** Who else has a rental, apart from the entries with these tokens. With nobody, the last holder stops it. */
-export function otherHolder(
-  view: View,
-  id: string,
-  except: (string | undefined)[] = [],
-): OtherHolder | undefined {
+export function otherHolder(view: View, id: string, except: unknown[] = []): OtherHolder | undefined {
   const holds = (holding: Holding | undefined): boolean =>
     holding?.id === id && !except.includes(holding.token);
   if (view.gpus.some(({ current }) => holds(current))) return "staying";
   if (includesId(adoptions(view), id)) return "adopting";
-  return view.entries.some((entry) => holds(entry) && !view.going.has(entry.token))
-    ? "in the state"
-    : undefined;
+  const isInState = view.entries.some((entry) => holds(entry) && !view.going.has(entry.token));
+  return isInState ? "in the state" : undefined;
 }
 
 /** The same for an expiry. Of several entries for which one rental has expired, the last stops it. */

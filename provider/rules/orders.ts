@@ -1,6 +1,7 @@
 import type { Rental } from "../api/schemas/compute";
+import { describePrice } from "../base/money";
 import { parseUrn } from "../component/names";
-import { describePrice, howToStop, isStopped } from "../core/rental/status";
+import { howToStop, isStopped } from "../core/rental/status";
 import type { Doubt, Finding, KnownRentals } from "../core/renting/tracing";
 import type { OpenOrder } from "../state/snapshot";
 

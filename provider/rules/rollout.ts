@@ -1,7 +1,8 @@
-import { groupBy } from "../base/group-by";
+import { distinct, groupBy } from "../base/collections";
+import { total } from "../base/money";
 import { isSameEntry, memberIndex, parseUrn } from "../component/names";
-import { type Condition, isDown } from "../core/serving/condition";
-import { isLeftToEngine, type RentalEntry } from "../state/entries";
+import { type Conditions, isDown } from "../core/serving/condition";
+import { isCurrent, isLeftToEngine, type RentalEntry } from "../state/entries";
 import type { OpenOrder } from "../state/snapshot";
 import { otherHolder } from "./holders";
 import { type DeclaredGpu, entryOf, fleetOf, type View } from "./view";
@@ -24,13 +25,11 @@ export interface Member {
 }
 
 export type RolloutStep =
-  | { action: "rent" | "wait" }
+  | { action: "rent" }
+  | { action: "wait" }
   /** The GPU is stopped if it is down, or if `coveredBy` and the rest of the fleet serve. */
   | { action: "stop"; entry: RentalEntry; coveredBy?: RentalEntry }
   | { action: "halt"; why: string };
-
-/** What Pendra shows of the GPUs that matter to a step, by id. Any other counts as serving. */
-export type Conditions = Map<string, Condition>;
 
 export function membersOf(view: View, fleetUrn: string, conditions: Conditions = new Map()): Member[] {
   const { gpus, entries } = fleetOf(view, fleetUrn);
@@ -38,7 +37,7 @@ export function membersOf(view: View, fleetUrn: string, conditions: Conditions =
   const isLive = (id: string): boolean => !view.stopped.has(id) && conditions.get(id) !== "ended";
   const byUrn = groupBy(entries, ({ urn }) => urn);
 
-  return [...new Set([...urnsAtStart.keys(), ...byUrn.keys()])].map((urn) => {
+  return distinct([...urnsAtStart.keys(), ...byUrn.keys()]).map((urn) => {
     const own = byUrn.get(urn) ?? [];
     const gpu = urnsAtStart.get(urn);
     // A GPU that another resource holds or adopts leaves the fleet when this member lets go of it.
@@ -68,30 +67,24 @@ export function goingWith(view: View, entry: RentalEntry): string[] {
     );
   const isLowerMember = ({ urn, resource }: RentalEntry): boolean =>
     resource.parent === entry.resource.parent && memberIndex(urn) < memberIndex(entry.urn);
-  return view.entries
-    .filter((other) => other.id === entry.id)
-    .filter(
-      (other) =>
-        other.urn === entry.urn || (isLowerMember(other) && (other.resource.delete || isReplaced(other))),
-    )
-    .map(({ token }) => token);
+  const goesToo = (other: RentalEntry): boolean =>
+    other.urn === entry.urn || (isLowerMember(other) && (!isCurrent(other) || isReplaced(other)));
+  return view.entries.filter((other) => other.id === entry.id && goesToo(other)).map(({ token }) => token);
 }
 
 export const surgeOf = (members: Member[]): number =>
-  members.reduce((sum, { count }) => sum + Math.max(count - 1, 0), 0);
+  total(members.map(({ count }) => Math.max(count - 1, 0)));
 
-/** What the member with this URN does next towards renting its new GPU. `fits` tells whether a GPU has the program's inputs. */
-export function nextStep(
-  members: Member[],
-  urn: string,
-  conditions: Conditions,
-  fits: (entry: RentalEntry) => boolean,
-): RolloutStep {
+/** Whether a GPU has the program's inputs. */
+type Fits = (entry: RentalEntry) => boolean;
+
+/** What the member with this URN does next towards renting its new GPU. */
+export function nextStep(members: Member[], urn: string, conditions: Conditions, fits: Fits): RolloutStep {
   const own = members.find(({ gpu }) => gpu?.urn === urn);
   const others = members.filter((member) => member !== own);
   const [old] = own?.earlier ?? [];
   if (!own || !old) return { action: "rent" };
-  const isOwnDown = own.earlier.every(({ id }) => isDown(conditions.get(id) ?? "serving"));
+  const isOwnDown = own.earlier.every(({ id }) => isDown(conditions.get(id)));
   const halt = others.map(({ gpu }) => gpu && whyHalted(gpu)).find(Boolean);
   if (halt && !isOwnDown) return { action: "halt", why: halt };
   if (own.count > 1) return stopSurplus(own, conditions, fits);
@@ -122,23 +115,13 @@ function whyHalted({ urn, phase, haltedBy }: DeclaredGpu): string | undefined {
 
 function isUnderWay({ gpu, count }: Member): boolean {
   if (!gpu || gpu.haltedBy) return false;
-  return (
-    gpu.phase === "renting" ||
-    gpu.phase === "waiting" ||
-    (count > 1 && (gpu.phase === "kept" || gpu.phase === "ready"))
-  );
+  return ["renting", "waiting"].includes(gpu.phase) || (count > 1 && ["kept", "ready"].includes(gpu.phase));
 }
 
 /** Of a member's GPUs, it keeps one that serves; of those, one that could be a spare; and then one that has been ready. */
-function stopSurplus(
-  { earlier }: Member,
-  conditions: Conditions,
-  fits: (entry: RentalEntry) => boolean,
-): RolloutStep {
+function stopSurplus({ earlier }: Member, conditions: Conditions, fits: Fits): RolloutStep {
   const worth = (entry: RentalEntry): number =>
-    4 * Number(!isDown(conditions.get(entry.id) ?? "serving")) +
-    2 * Number(fits(entry)) +
-    Number(entry.wasReady);
+    4 * Number(!isDown(conditions.get(entry.id))) + 2 * Number(fits(entry)) + Number(entry.wasReady);
   // The state lists a member's entries newest first, and the sort keeps that order among equals.
   const ranked = earlier.toSorted((a, b) => worth(b) - worth(a));
   return { action: "stop", entry: ranked.at(-1) as RentalEntry, coveredBy: ranked[0] };

@@ -6,7 +6,7 @@
 //
 // For example, the averages are 20 and 22 and their usual gap is 1. The rule expects 20 + 4 + 1 = 25 busy slots, so
 // it wants 35, which is 9 GPUs of 4 slots. A fleet of 12 would shrink to 10.
-import { MINUTE, SECOND } from "../base/clock";
+import { HOUR, MINUTE, SECOND } from "../base/clock";
 import { PendraError } from "../base/errors";
 import { type Bounds, boundsAt, parseScale, type Scale } from "../component/scale";
 
@@ -32,12 +32,12 @@ export interface Sizing {
   size: number;
   bounds: Bounds;
   /** The slots that were busy, on average, in the last few minutes. */
-  load: number;
+  load?: number;
   /** One line, such as "4 GPUs (bounds 1 to 8): 9.1 slots busy, 10.4 expected, 4 a GPU". */
   reason: string;
 }
 
-export const LOOK_BACK_MS = 60 * MINUTE;
+export const LOOK_BACK_MS = HOUR;
 
 /** The number of members that an `up` would give a fleet. It throws for a scale that a preview would refuse. */
 export function sizeFleet(scale: Scale, load: FleetLoad): number {
@@ -71,7 +71,7 @@ export function explainSize(scale: Scale, seen: FleetLoad, spanMs: number = LOOK
   return { ...withinBounds(bounds, wanted, why), load };
 }
 
-export function withinBounds(bounds: Bounds, wanted: number, why: string): Omit<Sizing, "load"> {
+export function withinBounds(bounds: Bounds, wanted: number, why: string): Sizing {
   const { min, max, window } = bounds;
   const size = Math.min(Math.max(wanted, min), max);
   const during = window ? ` during "${window.during}"` : "";

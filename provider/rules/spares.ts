@@ -3,7 +3,7 @@ import type { EntryOptions } from "../component/declaration";
 import { memberIndex } from "../component/names";
 import { containsSecret } from "../component/values";
 import { type Condition, isDown } from "../core/serving/condition";
-import { isLeftToEngine, type RentalEntry } from "../state/entries";
+import { isCurrent, isLeftToEngine, type RentalEntry } from "../state/entries";
 import { askedToReplace, compareInputs, type Inputs, storedInputs, withDefaults } from "../state/inputs";
 import type { Drift } from "./drift";
 import { otherHolder } from "./holders";
@@ -36,12 +36,9 @@ export function possibleSpares(
   const going = [...own.filter(({ resource }) => resource.delete), ...removed];
   const tokens = going.map(({ token }) => token);
   const taken = view.gpus.filter(({ urn }) => urn !== gpu.urn).map(({ spareId }) => spareId);
+  const isFree = ({ id }: RentalEntry): boolean => !taken.includes(id) && !otherHolder(view, id, tokens);
   return going.filter(
-    (entry) =>
-      !isLeftToEngine(entry) &&
-      hasInputs(entry, inputs, options) &&
-      !taken.includes(entry.id) &&
-      !otherHolder(view, entry.id, tokens),
+    (entry) => !isLeftToEngine(entry) && hasInputs(entry, inputs, options) && isFree(entry),
   );
 }
 
@@ -66,14 +63,14 @@ function hasTrigger({ resource }: RentalEntry, { replacementTrigger }: EntryOpti
  */
 export function givesWayTo(
   { action }: Drift,
-  condition: Condition,
+  condition: Condition | undefined,
   { whenOffline }: Pick<Inputs, "whenOffline">,
   gpu: DeclaredGpu | undefined,
 ): ((entry: RentalEntry) => boolean) | undefined {
   if (whenOffline === "keep" || action === "replace" || (action === "keep" && !isDown(condition)))
     return undefined;
   if (action === "keep" && condition !== "booting" && condition !== "loading") return () => true;
-  return gpu?.fleet && (({ resource }) => !resource.delete);
+  return gpu?.fleet && isCurrent;
 }
 
 /** A run can fail between taking a spare and deleting its old entry, and the fleet can then grow again. */

@@ -59,10 +59,8 @@ export type Refusal =
 /** To release a rental is to leave it to another entry that holds it. */
 export type Verdict = { action: "stop" } | { action: "release" } | ({ action: "keep" } & Refusal);
 
-export function decideStop(
-  occasion: Occasion,
-  { engineHasGone, otherHolder, stateProblem }: Circumstances = {},
-): Verdict {
+export function decideStop(occasion: Occasion, circumstances: Circumstances = {}): Verdict {
+  const { engineHasGone, otherHolder, stateProblem } = circumstances;
   if (occasion.kind === "unrecorded" && occasion.justReceived) return { action: "stop" };
   // The next run may already be relying on the GPU.
   if (engineHasGone || occasion.kind === "unrecorded") return { action: "keep", reason: "engine gone" };
@@ -82,11 +80,10 @@ function mayBeInUse(occasion: Occasion): boolean {
 
 function refusalOf(occasion: Occasion): Refusal | undefined {
   if (occasion.kind === "expiry" && !occasion.isExpired) return { reason: "not expired" };
-  if (
-    occasion.kind === "failed wait" &&
-    (occasion.adopted || (mayBeInUse(occasion) && !occasion.breaksLimit))
-  )
-    return { reason: "may be serving" };
+  if (occasion.kind === "failed wait") {
+    const mayBeServing = occasion.adopted || (mayBeInUse(occasion) && !occasion.breaksLimit);
+    return mayBeServing ? { reason: "may be serving" } : undefined;
+  }
   if (occasion.kind !== "delete" || occasion.isWaived) return undefined;
 
   const { gaps, mayBeServing, mayBeUndeclared } = occasion;

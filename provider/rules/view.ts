@@ -13,7 +13,6 @@ export interface Holding {
   id: string;
   token: string;
   adopted?: boolean;
-  seenBy?: Identity;
 }
 
 /**
@@ -91,27 +90,18 @@ export const NO_PROGRAM: RunFacts = { gpus: [], laterAdoptions: [], going: new S
 export const hasProgram = ({ gpus }: RunFacts): boolean => gpus.length > 0;
 
 export function viewOf(snapshot: Snapshot, facts: RunFacts = NO_PROGRAM): View {
-  const unreadable = (stateProblem: PendraError): View => ({
-    ...facts,
-    entries: [],
-    orders: [],
-    stateProblem,
-  });
-  if (snapshot instanceof PendraError) return unreadable(snapshot);
-  const { gpus, going } = facts;
+  if (snapshot instanceof PendraError) return { ...facts, entries: [], orders: [], stateProblem: snapshot };
   const isMissing = ({ previous }: DeclaredGpu): boolean =>
-    previous !== undefined && !snapshot.tokens.has(previous.token) && !going.has(previous.token);
-  if (gpus.some(isMissing))
-    return unreadable(
+    previous !== undefined && !snapshot.tokens.has(previous.token) && !facts.going.has(previous.token);
+  if (facts.gpus.some(isMissing))
+    return viewOf(
       new PendraError("`pulumi stack export` gave the state of another stack than this one."),
+      facts,
     );
 
-  const ownClaims = new Set(gpus.map(({ claim }) => claim));
-  return {
-    ...facts,
-    entries: snapshot.entries,
-    orders: snapshot.orders.filter(({ claim }) => !ownClaims.has(claim)),
-  };
+  const ownClaims = new Set(facts.gpus.map(({ claim }) => claim));
+  const orders = snapshot.orders.filter(({ claim }) => !ownClaims.has(claim));
+  return { ...facts, entries: snapshot.entries, orders };
 }
 
 export function entryOf({ entries }: View, holding: { token: string } | undefined): RentalEntry | undefined {
@@ -126,10 +116,7 @@ export function entriesOf(view: View, gpu: DeclaredGpu): RentalEntry[] {
 }
 
 /** The program's GPUs and the state's entries that are of one fleet, which an alias may have given a new URN. */
-export function fleetOf(
-  view: View,
-  urn: string | null | undefined,
-): { gpus: DeclaredGpu[]; entries: RentalEntry[] } {
+export function fleetOf(view: View, urn: string | null | undefined): Pick<View, "gpus" | "entries"> {
   const parents = new Map(view.entries.map(({ token, resource }) => [token, resource.parent]));
   const urns = new Set([urn]);
   for (const { fleet, previous } of view.gpus) {

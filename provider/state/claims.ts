@@ -1,7 +1,8 @@
+import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import type { Client } from "../api/client";
+import { total } from "../base/money";
 import type { Properties } from "../component/values";
-import { newClaim } from "../core/renting/claim";
 import { HISTORY_PAGE_SIZE } from "../engine/backend";
 import type { Update } from "../engine/deployment";
 import { identity } from "./outputs";
@@ -20,13 +21,11 @@ const claimInput = z.object({
 });
 export type Claim = z.infer<typeof claimInput>;
 
-export function claimOf(inputs: Properties): Claim | undefined {
-  return claimInput.safeParse(inputs.__claim).data;
-}
+export const claimOf = (inputs: Properties): Claim | undefined => claimInput.safeParse(inputs.__claim).data;
 
 export function freshClaim(client: Client, history: Update[] | undefined): Claim {
   return {
-    id: newClaim(),
+    id: randomBytes(4).toString("hex"),
     seenBy: client.identity,
     at: Math.floor(client.clock.now()),
     pendraTime: Math.floor(client.serverNow()),
@@ -60,7 +59,6 @@ const FEWEST_RESOURCES_WITH_A_GPU = 3;
 const TARGETING_FLAGS = ["target", "target-replace", "exclude"];
 
 function couldHaveSettled({ kind, result, resourceChanges: changes, environment }: Update): boolean {
-  const resources = Object.values(changes ?? {}).reduce((sum, count) => sum + count, 0);
   return (
     kind === "update" &&
     result === "succeeded" &&
@@ -68,6 +66,6 @@ function couldHaveSettled({ kind, result, resourceChanges: changes, environment 
     !changes?.import &&
     !TARGETING_FLAGS.some((flag) => environment?.[`pulumi.flag.${flag}`]) &&
     // An `up` with no GPU in it never started the provider.
-    !(changes && resources < FEWEST_RESOURCES_WITH_A_GPU)
+    !(changes && total(Object.values(changes)) < FEWEST_RESOURCES_WITH_A_GPU)
   );
 }

@@ -1,3 +1,4 @@
+import { groupBy, pick } from "../base/collections";
 import { kindOf } from "../component/names";
 import { containsSecret, type Properties } from "../component/values";
 import type { Deployment, Resource } from "../engine/deployment";
@@ -31,11 +32,20 @@ export function rentalEntries({ resources }: Deployment): RentalEntry[] {
     const isHidden = containsSecret([outputs.whenStopped, outputs.expireAfter, outputs.expireWhenIdle]);
     const state = { ...ofWait, ...(isHidden && { whenStopped }), ...peekAtState(outputs) };
     const hasWait = waits.has(id);
-    return [
-      { urn, id, token: tokenOf(resource), state, hasWait, wasReady: hasWait && !state.neverReady, resource },
-    ];
+    return {
+      urn,
+      id,
+      token: tokenOf(resource),
+      state,
+      hasWait,
+      wasReady: hasWait && !state.neverReady,
+      resource,
+    };
   });
 }
+
+/** An entry that isn't has been replaced, and is still to be deleted. */
+export const isCurrent = ({ resource }: RentalEntry): boolean => !resource.delete;
 
 export function tokenOf({ urn, id, outputs }: Resource): string {
   // State format 1 has the token among the other outputs.
@@ -44,10 +54,8 @@ export function tokenOf({ urn, id, outputs }: Resource): string {
 
 /** The entries that hold each rental, by its id. */
 export function byRental(entries: RentalEntry[]): Map<string, RentalEntry[]> {
-  const holders = new Map<string, RentalEntry[]>();
-  for (const entry of entries.filter(({ state }) => !state.unanswered))
-    holders.set(entry.id, [...(holders.get(entry.id) ?? []), entry]);
-  return holders;
+  const answered = entries.filter(({ state }) => !state.unanswered);
+  return groupBy(answered, ({ id }) => id);
 }
 
 export function ourPendingCreates({ pendingCreates }: Deployment): Resource[] {
@@ -70,12 +78,9 @@ export function isLeftToEngine({ resource, state }: RentalEntry): boolean {
 /** A stack's entries, each replaced one with its successor's expiry. Two organisations' stacks can have the same URNs. */
 export function expiryEntries(stack: Deployment): RentalEntry[] {
   const entries = rentalEntries(stack);
-  const current = new Map(
-    entries.filter(({ resource }) => !resource.delete).map((entry) => [entry.urn, entry]),
-  );
+  const current = new Map(entries.filter(isCurrent).map((entry) => [entry.urn, entry]));
   return entries.map((entry) => {
     const { state, resource } = current.get(entry.urn) ?? entry;
-    const expiry = { expireAfter: state.expireAfter, expireWhenIdle: state.expireWhenIdle };
-    return { ...entry, resource, state: { ...entry.state, ...expiry } };
+    return { ...entry, resource, state: { ...entry.state, ...pick(state, "expireAfter", "expireWhenIdle") } };
   });
 }

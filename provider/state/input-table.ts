@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { MINUTE, SECOND } from "../base/clock";
+import { DAY, SECOND } from "../base/clock";
 import { parseDuration } from "../base/duration";
 import { distinctIds, includesId, sameId, sameIds } from "../base/ids";
 import { listOf, numeric, oneOf, price, text } from "../base/validation";
-import { DEFAULT_DRAIN_SECONDS } from "../core/stopping/drain";
+import { DEFAULT_DRAIN_SECONDS } from "../core/rental/stop";
 
 /** A value that a field of the audit record may have. Letter case doesn't count. */
 export type PlacementValue = string | number | boolean;
@@ -13,25 +13,23 @@ export interface InputRule<Given, Parsed> {
   /** What a change does. To verify is to update, if the running GPU keeps to the new value. */
   change: "replace" | "update" | "verify";
   /** Whether two values mean the same. By default they are compared in depth. */
-  equals?(a: Parsed, b: Parsed): boolean;
+  equals?(a: NoInfer<Parsed>, b: NoInfer<Parsed>): boolean;
   /** For an input that the state doesn't keep: whether the rental that is running satisfies it. */
-  allows?(value: Parsed, rental: { id: string; rentedGpuModelId?: string }): boolean;
+  allows?(value: NoInfer<Parsed>, rental: { id: string; rentedGpuModelId?: string }): boolean;
   /** The outputs that give this input away, and so are secret when it is. */
   reveals?: string[];
   /** Never set: it carries the type that a program gives. */
   given?: Given;
 }
 
-const input =
-  <Given>() =>
-  <Parsed>(
-    rule: { schema: z.ZodType<Parsed> } & Omit<InputRule<Given, NoInfer<Parsed>>, "schema">,
-  ): InputRule<Given, Parsed> =>
-    rule;
+/** It is called twice, so that the type that a program gives can be stated while the parsed one is inferred. */
+function input<Given>(): <Parsed>(rule: InputRule<Given, Parsed>) => InputRule<Given, Parsed> {
+  return (rule) => rule;
+}
 
 const notEmpty = (list: unknown[]): boolean => list.length > 0;
 
-const LONGEST_DURATION_MS = 366 * 24 * 60 * MINUTE;
+const LONGEST_DURATION_MS = 366 * DAY;
 
 /** In milliseconds. A bare number is refused, since it doesn't say of what. */
 const duration = z.preprocess(
@@ -41,6 +39,10 @@ const duration = z.preprocess(
     'must be a duration from a second to a year, such as "8h" or "90m"',
   ),
 );
+
+const seconds = numeric("a number from 0 to 3600", (value) => value >= 0 && value <= 3600);
+const policy = oneOf("replace", "keep");
+const label = z.union([z.number().transform(String), text], { error: "must be a number or a short string" });
 
 const flag = z.preprocess(
   (value) => (typeof value === "string" ? z.stringbool().safeParse(value.trim()).data : value),
@@ -150,12 +152,7 @@ export const INPUTS = {
    *
    * @default 60
    */
-  drainSeconds: input<number>()({
-    schema: numeric("a number from 0 to 3600", (value) => value >= 0 && value <= 3600).default(
-      DEFAULT_DRAIN_SECONDS,
-    ),
-    change: "update",
-  }),
+  drainSeconds: input<number>()({ schema: seconds.default(DEFAULT_DRAIN_SECONDS), change: "update" }),
 
   /**
    * What to do about a rental that ran and was then stopped outside Pulumi, by auto-stop for example:
@@ -165,10 +162,7 @@ export const INPUTS = {
    *
    * @default "replace", or "keep" for a GPU that has an expiry
    */
-  whenStopped: input<"replace" | "keep">()({
-    schema: oneOf("replace", "keep").optional(),
-    change: "update",
-  }),
+  whenStopped: input<"replace" | "keep">()({ schema: policy.optional(), change: "update" }),
 
   /**
    * What to do about a rental that bills on while its worker has been offline for 15 minutes: `"replace"` it at
@@ -178,10 +172,7 @@ export const INPUTS = {
    *
    * @default "replace"
    */
-  whenOffline: input<"replace" | "keep">()({
-    schema: oneOf("replace", "keep").default("replace"),
-    change: "update",
-  }),
+  whenOffline: input<"replace" | "keep">()({ schema: policy.default("replace"), change: "update" }),
 
   /**
    * If true, a new GPU is ready only when each of its chat and embedding models has answered one tiny request.
@@ -222,12 +213,7 @@ export const INPUTS = {
    *
    * @example 2
    */
-  generation: input<number | string>()({
-    schema: z
-      .union([z.number().transform(String), text], { error: "must be a number or a short string" })
-      .optional(),
-    change: "replace",
-  }),
+  generation: input<number | string>()({ schema: label.optional(), change: "replace" }),
 
   /**
    * The id of a live rental to take over in place of renting. It must match the other inputs. From then on

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { filterFields, mapFields } from "../base/collections";
 import { PendraError } from "../base/errors";
 import { describeMistakes, type Mistake, parseArguments } from "../base/validation";
 import type { EntryOptions } from "../component/declaration";
@@ -9,10 +10,9 @@ import { type InputName, type InputRule, INPUTS } from "./input-table";
 
 const RULES = Object.entries(INPUTS) as [InputName, InputRule<unknown, unknown>][];
 
+type Schemas = { [Name in InputName]: (typeof INPUTS)[Name]["schema"] };
 export const inputSchema = z.object(
-  Object.fromEntries(RULES.map(([name, { schema }]) => [name, schema])) as {
-    [Name in InputName]: (typeof INPUTS)[Name]["schema"];
-  },
+  mapFields<{ schema: z.ZodType }, z.ZodType>(INPUTS, ({ schema }) => schema) as Schemas,
 );
 
 type WhenStopped = { whenStopped: "replace" | "keep" };
@@ -35,15 +35,14 @@ export interface ReadInputs {
 }
 
 export function readInputs(properties: Properties): ReadInputs {
-  const given = Object.entries(properties).filter(([name]) => !/^(pendra|formatVersion|__.*)$/.test(name));
-  const unknown = new Set(
-    given.filter(([name, value]) => name in INPUTS && containsUnknown(value)).map(([name]) => name),
+  const given = filterFields(properties, (name) => !/^(pendra|formatVersion|__.*)$/.test(name));
+  const notKnown = filterFields(given, (name, value) => name in INPUTS && containsUnknown(value));
+  const unknown = new Set(Object.keys(notKnown));
+  const skipped = mapFields(notKnown, () => z.unknown().transform(() => undefined));
+  const { values, mistakes } = parseArguments(
+    unknown.size > 0 ? inputSchema.extend(skipped) : inputSchema,
+    given,
   );
-  const skipped = Object.fromEntries(
-    [...unknown].map((name) => [name, z.unknown().transform(() => undefined)]),
-  );
-  const schema = unknown.size > 0 ? inputSchema.extend(skipped) : inputSchema;
-  const { values, mistakes } = parseArguments(schema, Object.fromEntries(given));
   return { values: values && withDefaults(values as Partial<Inputs>), unknown, mistakes };
 }
 
@@ -55,8 +54,7 @@ export function knownInputs(properties: Properties): Inputs {
 }
 
 export function storedInputs(inputs: Partial<Inputs>): StoredInputs {
-  const names = Object.keys(storedInputSchema.shape) as InputName[];
-  return Object.fromEntries(names.map((name) => [name, inputs[name]])) as StoredInputs;
+  return mapFields(storedInputSchema.shape, (_, name) => inputs[name as InputName]) as StoredInputs;
 }
 
 export interface Changes {
@@ -77,12 +75,11 @@ export function compareInputs(
   values: Partial<Inputs>,
   unknown: Set<string> = new Set(),
 ): Changes {
-  const changed = RULES.filter(([name, { allows, equals = isDeepStrictEqual }]) => {
-    if (unknown.has(name)) return true;
-    return !(allows
-      ? allows(values[name], current)
-      : equals(values[name], current[name as keyof StoredInputs]));
-  });
+  const stored: Properties = { ...current };
+  const changed = RULES.filter(
+    ([name, { allows, equals = isDeepStrictEqual }]) =>
+      unknown.has(name) || !(allows ? allows(values[name], current) : equals(values[name], stored[name])),
+  );
   return {
     replaces: changed.filter(([, { change }]) => change === "replace").map(([name]) => name),
     updates: changed.filter(([, { change }]) => change !== "replace").map(([name]) => name),

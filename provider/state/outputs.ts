@@ -1,9 +1,11 @@
 import { z } from "zod";
 import type { Rental } from "../api/schemas/compute";
+import { filterFields, mapFields, omitNullish } from "../base/collections";
 import { PendraError } from "../base/errors";
+import { faultyField } from "../base/validation";
 import type { InputNotes } from "../component/declaration";
 import { parseUrn } from "../component/names";
-import { containsSecret, type Properties, wrapSecret } from "../component/values";
+import { containsSecret, type Properties, withoutUndefined, withSecrets } from "../component/values";
 import { inputSchema, type StoredInputs, storedInputSchema, withDefaults } from "./inputs";
 
 // What each entry keeps in the stack's state, as its outputs. `preview --diff` compares a replaced entry's
@@ -74,55 +76,34 @@ export const readReadinessState = (outputs: Properties): ReadinessState =>
 
 /** `given` holds the inputs as the program gave them: the checked inputs, or the entry's earlier outputs. */
 export function rentalOutputs(state: RentalState, given: Properties): Properties {
-  const isInput = ([name]: [string, unknown]): boolean => name in inputSchema.shape;
-  const shown = Object.entries(given).filter(isInput);
-  if ((given.pendra as InputNotes | undefined)?.retainOnDelete)
-    shown.push(["pendra", { retainOnDelete: true }]);
-  return write(
-    state,
-    shown,
-    Object.entries(state).filter((field) => !isInput(field)),
-  );
+  const shown = filterFields(given, (name) => name in inputSchema.shape);
+  if ((given.pendra as InputNotes | undefined)?.retainOnDelete) shown.pendra = { retainOnDelete: true };
+  const hidden = filterFields(state, (name) => !(name in inputSchema.shape));
+  return write(state, shown, hidden);
 }
 
-export function readinessOutputs(state: ReadinessState, rentalId: string): Properties {
-  const fields = Object.keys(readinessState.shape).map((name): Field => [
-    name,
-    state[name as keyof ReadinessState],
-  ]);
-  const isNote = ([name]: Field): boolean =>
+export function waitEntry(rentalId: string, state: ReadinessState): { id: string; outputs: Properties } {
+  const isNote = (name: string): boolean =>
     name in notes || ["whenStopped", "neverReady", "readyAt"].includes(name);
   // Programs read these, and a missing one must reach them as null.
-  const shown = fields.filter((field) => !isNote(field)).map(([name, value]): Field => [name, value ?? null]);
-  return write(state, [...shown, ["rentalId", rentalId]], fields.filter(isNote));
+  const fields = mapFields(readinessState.shape, (_, name) => state[name as keyof ReadinessState] ?? null);
+  const shown = { ...filterFields(fields, (name) => !isNote(name)), rentalId };
+  return { id: rentalId, outputs: write(state, shown, omitNullish(filterFields(fields, isNote))) };
 }
 
-type Field = [name: string, value: unknown];
-
-function write({ secrets }: { secrets: string[] }, shown: Field[], hidden: Field[]): Properties {
-  const protect = (fields: Field[]): Properties =>
-    Object.fromEntries(
-      fields.map(([name, value]) => [
-        name,
-        value != null && secrets.includes(name) ? wrapSecret(value) : value,
-      ]),
-    );
-  // The engine can't carry undefined, at any depth.
-  return JSON.parse(
-    JSON.stringify({ ...protect(shown), ...FORMAT, __pendra: protect(hidden) }),
-  ) as Properties;
+function write({ secrets }: { secrets: string[] }, shown: Properties, hidden: Properties): Properties {
+  return withoutUndefined({
+    ...withSecrets(shown, secrets),
+    ...FORMAT,
+    __pendra: withSecrets(hidden, secrets),
+  });
 }
 
 /** An entry's fields in today's format, side by side, with those that are null left out. */
 function fieldsOfEntry({ __pendra, ...outputs }: Properties): Properties {
   // Format 1 kept the notes among the other outputs, and had no claim and only the stack's short name.
-  const migrated =
-    outputs.formatVersion === 1
-      ? { stack: parseUrn(String(outputs.rentalUrn)).stack }
-      : (__pendra as Properties);
-  return Object.fromEntries(
-    Object.entries({ ...outputs, ...migrated }).filter(([, value]) => value !== null),
-  );
+  const notes = outputs.formatVersion === 1 ? { stack: parseUrn(String(outputs.rentalUrn)).stack } : __pendra;
+  return omitNullish({ ...outputs, ...(notes as Properties) });
 }
 
 function open<T>(schema: z.ZodType<T>, outputs: Properties): T {
@@ -132,7 +113,7 @@ function open<T>(schema: z.ZodType<T>, outputs: Properties): T {
   const { data, error } = schema.safeParse(fieldsOfEntry(outputs));
   if (!error) return data;
   throw new PendraError(
-    `This resource's state isn't as pulumi-pendra writes it (see ${error.issues[0]?.path.join(".")}). ` +
+    `This resource's state isn't as pulumi-pendra writes it (see ${faultyField(error)}). ` +
       "Restore it with `pulumi stack import`, or remove it with `pulumi state delete` and take the rental over with adoptId.",
   );
 }
@@ -143,19 +124,15 @@ const ANY_FIELD = new Map<string, z.ZodType>(
 
 /** An entry as `pulumi stack export` shows it. A field that is secret there, or damaged, is left out. */
 export function peekAtState(outputs: Properties): Partial<RentalState & ReadinessState> {
-  const readable = Object.entries(fieldsOfEntry(outputs)).flatMap(([name, value]): [string, unknown][] => {
-    const result = containsSecret(value) ? undefined : ANY_FIELD.get(name)?.safeParse(value);
-    return result?.success ? [[name, result.data]] : [];
-  });
-  return Object.fromEntries(readable);
+  const plain = filterFields(fieldsOfEntry(outputs), (_, value) => !containsSecret(value));
+  return omitNullish(mapFields(plain, (value, name) => ANY_FIELD.get(name)?.safeParse(value).data));
 }
 
-/** What the state records of the rental itself. */
-export function factsOf(rental: Rental): Partial<RentalState> {
-  return {
-    rentedGpuModelId: rental.gpuModelId ?? undefined,
-    workerId: rental.workerId ?? undefined,
-    pricePerHourGbp: rental.pricePerHourGbp ?? undefined,
-    createdAt: rental.createdAt ?? undefined,
-  };
+/** What both entries record of the rental itself, as far as Pendra gives it. */
+export function factsOf({
+  workerId,
+  pricePerHourGbp,
+  createdAt,
+}: Partial<Rental> = {}): Partial<RentalState> {
+  return omitNullish({ workerId, pricePerHourGbp, createdAt }) as Partial<RentalState>;
 }

@@ -34,13 +34,7 @@ export class Redactor {
 
   redact(text: string): string {
     if (this.values.size === 0) return text;
-    this.pattern ??= new RegExp(
-      `(?<![\\p{L}\\p{N}])(?:${[...this.values]
-        .sort((a, b) => b.length - a.length)
-        .map((value) => value.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"))
-        .join("|")})(?![\\p{L}\\p{N}])`,
-      "giu",
-    );
+    this.pattern ??= wholeWords([...this.values]);
     return text.replace(this.pattern, "[secret]");
   }
 
@@ -51,4 +45,10 @@ export class Redactor {
     this.values.add(value.trim().slice(0, 500));
     this.pattern = undefined;
   }
+}
+
+function wholeWords(values: string[]): RegExp {
+  const escape = (value: string): string => value.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  const longestFirst = values.sort((a, b) => b.length - a.length).map(escape);
+  return new RegExp(`(?<![\\p{L}\\p{N}])(?:${longestFirst.join("|")})(?![\\p{L}\\p{N}])`, "giu");
 }

@@ -1,3 +1,4 @@
+import { mapFields, pick } from "../base/collections";
 import type { PendraError } from "../base/errors";
 import { kindOf } from "../component/names";
 import type { UnansweredOrder } from "../core/renting/tracing";
@@ -13,7 +14,7 @@ export interface OpenOrder extends UnansweredOrder {
   /** A killed run leaves a pending create, and a POST that got no answer leaves an entry. */
   keptAs: "pending create" | "entry";
   /** It has been dealt with, so it must never stop or take a GPU. */
-  isSpent: boolean;
+  isSpent?: boolean;
 }
 
 /** What a stack's state holds of ours. */
@@ -34,12 +35,13 @@ export function stackStateOf(deployment: Deployment, history: Update[], now: num
   const entries = rentalEntries(deployment);
   const tokensOf = (resources: Resource[] = []): Set<string> =>
     new Set(resources.filter(({ type }) => kindOf(type) === "rental").map(tokenOf));
+  const orders = [
+    ...entries.flatMap(({ urn, state }) => unansweredOrder(urn, state, now) ?? []),
+    ...pendingOrders(claimedCreates(deployment), entries, history, now),
+  ];
   return {
     entries,
-    orders: [
-      ...entries.flatMap(({ urn, state }) => unansweredOrder(urn, state, now) ?? []),
-      ...pendingOrders(claimedCreates(deployment), entries, history, now),
-    ],
+    orders,
     tokens: tokensOf(deployment.resources),
     deleting: tokensOf(deployment.pendingDeletes),
   };
@@ -54,31 +56,19 @@ export function unansweredOrder(
   const { claim, seenBy, unanswered, rentedGpuModelId, tierId, models } = state;
   if (!claim || !unanswered) return undefined;
   const gpuModelId = rentedGpuModelId ? [rentedGpuModelId] : undefined;
-  return {
-    urn,
-    keptAs: "entry",
-    isSpent: false,
-    claim,
-    seenBy,
-    ...unanswered,
-    sentBy,
-    tierId,
-    models,
-    gpuModelId,
-  };
+  return { urn, keptAs: "entry", claim, seenBy, ...unanswered, sentBy, tierId, models, gpuModelId };
 }
 
 function pendingOrders(
   pending: Resource[],
   entries: RentalEntry[],
   history: Update[],
-  sentBy: number,
+  now: number,
 ): OpenOrder[] {
   const held = new Set(entries.map(({ state }) => state.claim));
-  const providers = new Set(
-    [...entries.map(({ resource }) => resource), ...pending].map(({ provider }) => provider),
-  );
-  const { gpuModelId, tierId, models } = inputSchema.shape;
+  const resources = entries.map(({ resource }) => resource);
+  const hasSeveralProviders = new Set([...resources, ...pending].map(({ provider }) => provider)).size > 1;
+  const terms = pick(inputSchema.shape, "gpuModelId", "tierId", "models");
   return pending.flatMap(({ urn, inputs, provider }) => {
     const claim = claimOf(inputs);
     if (!claim) return [];
@@ -90,13 +80,11 @@ function pendingOrders(
       claim: claim.id,
       seenBy: claim.seenBy,
       // Several providers may mean several organisations.
-      sameOrganisation: providers.size > 1 ? sameProvider.map(({ id }) => id) : undefined,
+      sameOrganisation: hasSeveralProviders ? sameProvider.map(({ id }) => id) : undefined,
       // A secret input is encrypted here, and then matches any rental.
-      gpuModelId: gpuModelId.safeParse(inputs.gpuModelId).data,
-      tierId: tierId.safeParse(inputs.tierId).data,
-      models: models.safeParse(inputs.models).data,
+      ...mapFields(terms, (schema, name) => schema.safeParse(inputs[name]).data),
       earliest: claim.pendraTime ?? claim.at,
-      sentBy,
+      sentBy: now,
     };
   });
 }

@@ -1,13 +1,9 @@
-export { sizeFleet } from "../rules/sizing";
-export type { FleetLoad } from "../rules/sizing";
-export { pendraMocks } from "./mocks";
-export type { PendraMocks, PendraMocksOptions } from "./mocks";
+export { type FleetLoad, sizeFleet } from "../rules/sizing";
+export { type PendraMocks, pendraMocks, type PendraMocksOptions } from "./mocks";
 export { type ProgramResult, runProgram } from "./run-program";
 export type { Fault, Received, SimulatedPendra } from "./simulator/pendra";
 export type { Boot, WorkerStatus } from "./simulator/rental";
-export { startSimulator } from "./simulator/server";
-export type { Simulator, SimulatorOptions } from "./simulator/server";
+export { type Simulator, type SimulatorOptions, startSimulator } from "./simulator/server";
 export type { CatalogueEntry, ModelEntry } from "./simulator/stock";
 export type { Traffic } from "./simulator/traffic";
-export { SIMULATOR_KEY } from "./simulator/world";
-export type { Key, LedgerEntry, Permission } from "./simulator/world";
+export { type Key, type LedgerEntry, type Permission, SIMULATOR_KEY } from "./simulator/world";

@@ -4,23 +4,20 @@ import type { Clock } from "../base/clock";
 import { attempt, PendraError } from "../base/errors";
 import { describeMistakes } from "../base/validation";
 import type { Declaration } from "../component/declaration";
-import { kindOf } from "../component/names";
+import { kindOf, TOKEN_PREFIX } from "../component/names";
 import { type Properties, unwrapSecrets } from "../component/values";
 import { NO_PEERS } from "../engine/peers";
-import type { RunOptions } from "../lifecycle/context";
 import { operationsOf } from "../lifecycle/operations";
-import { Run } from "../lifecycle/run";
-import * as size from "../lifecycle/size";
-import { findQuery } from "../queries";
-import { Api } from "../queries/api";
+import { Run, type RunOptions } from "../lifecycle/run";
+import { fleetSize } from "../lifecycle/size";
+import { runQuery } from "../queries";
 import { inMemoryTransport } from "./in-memory";
 import { SimulatedPendra } from "./simulator/pendra";
 import { SIMULATOR_KEY, type WorldOptions } from "./simulator/world";
 
-export interface PendraMocksOptions extends Pick<
-  WorldOptions,
-  "catalogue" | "models" | "plan" | "monthlyBudgetGbp"
-> {
+type Stock = Pick<WorldOptions, "catalogue" | "models" | "plan" | "monthlyBudgetGbp">;
+
+export interface PendraMocksOptions extends Stock {
   /** Mocks for everything that isn't Pendra's. By default, a resource's outputs are its inputs. */
   fallback?: pulumi.runtime.Mocks;
 }
@@ -32,16 +29,11 @@ export interface PendraMocks extends pulumi.runtime.Mocks {
 
 /** There is no engine to log to, no state to read and no other provider. */
 const ALONE: Pick<RunOptions, "engine" | "backend" | "peers"> = {
-  engine: {
-    address: "",
-    log: () => undefined,
-    flush: () => Promise.resolve(),
-    isAlive: () => Promise.resolve(true),
-  },
+  engine: { log() {}, isAlive: async () => true },
   backend: {
-    exportStack: () => Promise.resolve({ resources: [], pendingCreates: [] }),
-    history: () => Promise.resolve([]),
-    listStacks: () => Promise.resolve([]),
+    exportStack: async () => ({ resources: [], pendingCreates: [] }),
+    history: async () => [],
+    listStacks: async () => [],
   },
   peers: NO_PEERS,
 };
@@ -52,12 +44,8 @@ const ALONE: Pick<RunOptions, "engine" | "backend" | "peers"> = {
  */
 export function pendraMocks({ fallback, ...options }: PendraMocksOptions = {}): PendraMocks {
   const clock = skippingClock();
-  const pendra = new SimulatedPendra({
-    ...options,
-    now: clock.now,
-    rentIntervalSeconds: 0,
-    boot: { phases: [], download: [] },
-  });
+  const boot = { phases: [], download: [] };
+  const pendra = new SimulatedPendra({ ...options, now: clock.now, rentIntervalSeconds: 0, boot });
   const env = { PENDRA_API_KEY: SIMULATOR_KEY, PENDRA_RENT_INTERVAL_SECONDS: "0" };
   const transport = inMemoryTransport(pendra);
   const run = new Run({ ...ALONE, env, clock, transport, signal: new AbortController().signal });
@@ -66,15 +54,12 @@ export function pendraMocks({ fallback, ...options }: PendraMocksOptions = {}): 
     pendra,
     async newResource(args) {
       const kind = kindOf(args.type);
-      if (!kind) {
-        return fallback
-          ? fallback.newResource(args)
-          : { id: `${args.name}-id`, state: args.inputs as object };
-      }
+      if (!kind)
+        return fallback?.newResource(args) ?? { id: `${args.name}-id`, state: args.inputs as object };
       // The engine unwraps secrets for a provider, but Pulumi's mocks get them wrapped.
       const { __pendra, ...news } = unwrapSecrets(args.inputs) as Properties;
       const { urn, ...declared } = __pendra as Declaration & { urn: string };
-      const operations = operationsOf(run, kind === "size" ? size : kind);
+      const operations = operationsOf(run, kind === "size" ? fleetSize : kind);
       const declaration = { ...declared, isUpdate: true };
       const { inputs, failures } = await operations.check({ urn, olds: {}, news, declaration });
       if (failures.length > 0) throw new PendraError(describeMistakes(failures));
@@ -82,10 +67,9 @@ export function pendraMocks({ fallback, ...options }: PendraMocksOptions = {}): 
       return { id, state: outputs };
     },
     async call(args) {
-      const found = findQuery(args.token);
-      if (!found) return fallback ? fallback.call(args) : (args.inputs as object);
-      const api = new Api(found.name, args.inputs, () => run.connection.client);
-      const result = await attempt(found.query.run(api));
+      if (!args.token.startsWith(TOKEN_PREFIX))
+        return fallback ? fallback.call(args) : (args.inputs as object);
+      const result = await attempt(runQuery(args.token, args.inputs, () => run.connection));
       // The SDK takes a failed call for a gRPC error, and keeps only its details.
       if (result instanceof PendraError) throw Object.assign(result, { details: result.message });
       return { result };

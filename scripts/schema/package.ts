@@ -1,8 +1,8 @@
 // Derives the plugin's schema from the Node.js interface, so that each type and description is written once.
 import { readFileSync } from "node:fs";
 import type TypeScript from "typescript";
-import { FLEET_TYPE, GPU_TYPE } from "../../provider/component/names";
-import { queries, TOKEN_PREFIX } from "../../provider/queries";
+import { FLEET_TYPE, GPU_TYPE, TOKEN_PREFIX } from "../../provider/component/names";
+import { queries } from "../../provider/queries";
 import { capitalised, type ObjectSpec, Types } from "./types";
 
 const apiKey = {

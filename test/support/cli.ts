@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { RENTAL_TYPE } from "../../provider/component/names";
+import { RENTAL_TYPE } from "./entry-types";
 import { ROOT } from "../../scripts/engine/install";
 import { L4 } from "./pendra";
 

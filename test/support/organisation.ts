@@ -1,11 +1,11 @@
-import { Client } from "../../provider/api/client";
 import { readSettings } from "../../provider/api/settings";
 import { scalingIn } from "../../provider/cli/stacks/fleets";
-import { FLEET_TYPE, RENTAL_TYPE } from "../../provider/component/names";
+import { FLEET_TYPE } from "../../provider/component/names";
 import { Connection } from "../../provider/core/connection";
 import { inMemoryTransport } from "../../provider/testing/in-memory";
 import { SimulatedPendra } from "../../provider/testing/simulator/pendra";
 import { SIMULATOR_KEY } from "../../provider/testing/simulator/world";
+import { RENTAL_TYPE } from "./entry-types";
 import { VirtualClock } from "../../scripts/virtual-clock";
 import { L4 } from "./pendra";
 
@@ -45,7 +45,7 @@ export function organisation(options = {}) {
     (stack(name).fleets ??= []).push({
       urn: parent,
       entries,
-      scaling: scale && scalingIn({ ...L4, ...args, scale }),
+      scaling: scale && scalingIn({ inputs: { ...L4, ...args, scale } }),
     });
     return entries;
   };
@@ -84,7 +84,7 @@ export function organisation(options = {}) {
     /** Runs `work` as one command would, with a connection of its own. */
     run(work) {
       const settings = readSettings({ PENDRA_API_KEY: SIMULATOR_KEY });
-      const connection = new Connection(new Client(settings, clock, inMemoryTransport(pendra)));
+      const connection = new Connection(settings, clock, inMemoryTransport(pendra));
       return clock.run(work(connection, async () => [...stacks.values()]));
     },
   };

@@ -1,5 +1,5 @@
 import { describeMistakes } from "../../provider/base/validation";
-import { READINESS_TYPE, RENTAL_TYPE } from "../../provider/component/names";
+import { READINESS_TYPE, RENTAL_TYPE } from "./entry-types";
 import { unwrapSecrets } from "../../provider/component/values";
 import { NO_PEERS } from "../../provider/engine/peers";
 import { operationsOf } from "../../provider/lifecycle/operations";

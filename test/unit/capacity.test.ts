@@ -1,15 +1,14 @@
 import { expect, test } from "vitest";
-import { Client } from "../../provider/api/client";
-import * as endpoints from "../../provider/api/endpoints";
 import { readSettings } from "../../provider/api/settings";
 import { Connection } from "../../provider/core/connection";
 import { priceBreach } from "../../provider/core/limits/limits";
 import { choose } from "../../provider/core/offers/choice";
-import { findOffers } from "../../provider/core/offers/find-offers";
 import { rent } from "../../provider/core/renting/rent";
+import { queries } from "../../provider/queries";
 import { inMemoryTransport } from "../../provider/testing/in-memory";
 import { defaultCatalogue } from "../../provider/testing/simulator/stock";
 import { SIMULATOR_KEY } from "../../provider/testing/simulator/world";
+import * as endpoints from "../../provider/api/endpoints";
 import { POST } from "../support/pendra";
 import { virtualPendra } from "../support/virtual";
 
@@ -19,12 +18,11 @@ const ANY = { tierId: "uk_region", models: ["qwen3.5:4b"] };
 /** The rules of choosing and renting, with a plain wait in place of the rent queue. */
 function market() {
   const { clock, pendra, pass } = virtualPendra();
-  const client = new Client(
+  const client = new Connection(
     readSettings({ PENDRA_API_KEY: SIMULATOR_KEY }),
     clock,
     inMemoryTransport(pendra),
   );
-  const connection = new Connection(client);
   const report = { progress() {}, info() {}, warn() {} };
   const place = async (order) => {
     await clock.sleep(MINUTE);
@@ -39,9 +37,9 @@ function market() {
     sellOut(...gpus) {
       for (const gpu of gpus) gpu.tiers.shift();
     },
-    rent: (terms, signal) => clock.run(rent(connection, { ...ANY, ...terms }, { place, report, signal })),
+    rent: (terms, signal) => clock.run(rent(client, { ...ANY, ...terms }, { place, report, signal })),
     choose: async (terms) =>
-      choose({ ...ANY, ...terms }, await connection.catalogue.read(), await connection.models.read()),
+      choose({ ...ANY, ...terms }, await client.catalogue.read(), await client.models.read()),
   };
 }
 
@@ -100,7 +98,7 @@ test.each(SOLD_OUT_TERMS)("with %j, a tier that is left out is waited for", asyn
   expect(warnings.join(" ")).toMatch(
     /^(?!.*global).*no tier "uk_region" just now. It may be sold out, or misspelt/,
   );
-  expect(await findOffers(client, ANY)).toEqual([]);
+  expect(await queries.getOffers.run(client, ANY)).toEqual([]);
 
   after(4.5, () => (pendra.catalogue = defaultCatalogue()));
   expect(await rent(terms)).toMatchObject({ gpuModelId: "gpu_l4_24", requestedTierId: "uk_region" });

@@ -78,7 +78,7 @@ test.each([
   ["getUsageBreakdown", { sort: "cost" }, "sort must be one of tokens, requests"],
   ["getWorkerPower", { workerId: "w", range: "2h" }, "range must be one of 1h, 24h, 7d, 30d"],
   ["getRental", undefined, "id is required"],
-  ["getRental", "some-id", "takes an object: { id }"],
+  ["getRental", "some-id", "needs an object with id"],
   ["getPlacement", { id: ".." }, "can't be an id"],
 ])("%s(%j) is refused before any request", async (name, args, message) => {
   const { simulator } = await account();

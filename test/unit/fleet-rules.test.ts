@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { FLEET_TYPE, RENTAL_TYPE } from "../../provider/component/names";
+import { FLEET_TYPE } from "../../provider/component/names";
+import { RENTAL_TYPE } from "../support/entry-types";
 import { goingWith, membersOf, nextStep, surgeOf } from "../../provider/rules/rollout";
 import { givesWayTo, possibleSpares } from "../../provider/rules/spares";
 import { NO_PROGRAM } from "../../provider/rules/view";

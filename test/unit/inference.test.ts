@@ -76,13 +76,21 @@ test("a probe reaches its worker, is retried, and reports the worker that answer
   expect(await client.call(endpoints.servedModels("embedding"))).toMatchObject([{ id: EMBEDDING }]);
   expect(await client.call(endpoints.servedModels("chat"))).toMatchObject([{ id: CHAT }]);
   simulator.inject({ on: "POST /chat/completions", status: 503 });
-  expect(await client.call(endpoints.chatProbe(CHAT, second))).toEqual({ workerId: second });
-  expect(await client.call(endpoints.embeddingProbe(EMBEDDING, second))).toEqual({ workerId: second });
+  expect(await client.call(endpoints.probe("chat", CHAT, second))).toMatchObject({
+    pendra: { worker: { id: second } },
+  });
+  expect(await client.call(endpoints.probe("embedding", EMBEDDING, second))).toMatchObject({
+    pendra: { worker: { id: second } },
+  });
 
   simulator.setWorkerStatus(second, "offline");
-  await expect(client.call(endpoints.chatProbe(CHAT, second))).rejects.toThrow("That worker isn't connected");
+  await expect(client.call(endpoints.probe("chat", CHAT, second))).rejects.toThrow(
+    "That worker isn't connected",
+  );
   simulator.reroutePinned = true;
-  expect(await client.call(endpoints.chatProbe(CHAT, second))).toEqual({ workerId: first });
+  expect(await client.call(endpoints.probe("chat", CHAT, second))).toMatchObject({
+    pendra: { worker: { id: first } },
+  });
 });
 
 test.each([
@@ -95,11 +103,11 @@ test.each([
 ])("a probe that gets %j fails, with no word of renting", async (fault, message) => {
   const { simulator, client, first } = await twoWorkers();
   simulator.inject({ on: "POST /chat/completions", ...fault });
-  await expect(client.callOnce(endpoints.chatProbe(CHAT, first))).rejects.toThrow(message);
+  await expect(client.callOnce(endpoints.probe("chat", CHAT, first))).rejects.toThrow(message);
 });
 
 test("a key that may not run inference is told so", async () => {
   const { client, first } = await twoWorkers({ keys: { [SIMULATOR_KEY]: { inference: false } } });
-  for (const endpoint of [endpoints.chatProbe(CHAT, first), endpoints.servedModels()])
+  for (const endpoint of [endpoints.probe("chat", CHAT, first), endpoints.servedModels()])
     await expect(client.call(endpoint)).rejects.toThrow(/HTTP 403.*a key that may run inference/);
 });

@@ -84,7 +84,7 @@ test.each([1, 2])("a quarter, merged each night, gives every pound its stack (se
     const reply = org.pendra.answer({
       method: "GET",
       url: "/api/v1/compute/spend",
-      authorization: "Bearer pdr_sk_simulator",
+      headers: { authorization: "Bearer pdr_sk_simulator" },
     });
     const spend = JSON.parse(reply.body);
     bills.set(spend.period_start.slice(0, 7), spend.month_to_date_gbp);

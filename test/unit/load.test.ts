@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decideSize } from "../../provider/actions/load";
-import { Client } from "../../provider/api/client";
 import { readSettings } from "../../provider/api/settings";
 import { Connection } from "../../provider/core/connection";
 import { inMemoryTransport } from "../../provider/testing/in-memory";
@@ -26,24 +25,27 @@ function setUp(size, options = {}) {
   const workerIds = Array.from({ length: size }, () => rent());
   const clock = { now: () => start - 24 * 60 * MINUTE, sleep: async () => {}, random: () => 0 };
   const settings = readSettings({ PENDRA_API_KEY: SIMULATOR_KEY });
-  const connect = () => new Connection(new Client(settings, clock, inMemoryTransport(pendra)));
+  const connect = () => new Connection(settings, clock, inMemoryTransport(pendra));
   const fleet = { scale, models: L4.models, current: { size, workerIds } };
   const decide = (changes, options) => decideSize(connect(), { ...fleet, ...changes }, options);
   const workers = () =>
-    JSON.parse(pendra.answer({ method: "GET", url: "/api/v1/workers", authorization: SIMULATOR_KEY }).body)
-      .workers;
+    JSON.parse(
+      pendra.answer({ method: "GET", url: "/api/v1/workers", headers: { authorization: SIMULATOR_KEY } })
+        .body,
+    ).workers;
   return { pendra, rent, workerIds, connect, fleet, decide, workers };
 }
 
 test("a fleet follows live traffic up and down, by Pendra's clock", async () => {
   const { pendra, decide } = setUp(2);
   pendra.playTraffic({ busySlots: 3.5, backfill: true });
-  expect(await decide()).toMatchObject({ kind: "measured", size: 2, slots: 4, waiting: 0 });
+  expect(await decide()).toMatchObject({ kind: "measured", size: 2, load: expect.closeTo(3.5, 0) });
 
   pendra.playTraffic({ busySlots: 12 });
   pendra.advance(4 * MINUTE);
   const overloaded = await decide();
-  expect(overloaded).toMatchObject({ running: 8, waiting: expect.closeTo(120, -1) });
+  // Two GPUs keep only 8 slots busy, so the rest is from the queues.
+  expect(overloaded.load).toBeGreaterThan(8);
   expect(overloaded.size).toBeGreaterThanOrEqual(6);
 
   pendra.playTraffic({ busySlots: 1 });
@@ -71,7 +73,7 @@ test("a request counts unless it is for another model or a connected worker outs
   expect(await loadOf({ current: { size: 0, workerIds: [] } })).toBe(2);
 
   pendra.beginRequest(outside);
-  expect([(await decide()).running, (await decide({ current: undefined })).running]).toEqual([0, 1]);
+  expect([await loadOf(), await loadOf({ current: undefined })]).toEqual([3, 8]);
 });
 
 test("one short request in the log doesn't hide the long ones that are running", async () => {
@@ -100,9 +102,11 @@ test.each(["unhealthy", "offline"])(
 );
 
 test("slots are the workers' own, or 4 while there is none", async () => {
-  expect((await setUp(1, { slots: 16 }).decide()).slots).toBe(16);
-  expect((await setUp(1, { slots: 16 }).decide({ current: undefined })).slots).toBe(16);
-  expect(await setUp(0, { slots: 16 }).decide({ current: undefined })).toMatchObject({ slots: 4, size: 1 });
+  expect((await setUp(1, { slots: 16 }).decide()).reason).toMatch(/, 16 a GPU$/);
+  expect((await setUp(1, { slots: 16 }).decide({ current: undefined })).reason).toMatch(/, 16 a GPU$/);
+  expect((await setUp(0, { slots: 16 }).decide({ current: undefined })).reason).toMatch(
+    /^1 GPU .*, 4 a GPU$/,
+  );
 });
 
 test("a log of 60,000 rows takes 27 requests for two fleets, and gives the right load", async () => {

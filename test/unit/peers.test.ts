@@ -52,7 +52,7 @@ function twoChannels(clock) {
 
 test("one provider's journal follows another's", () => {
   const [ours, theirs] = twoChannels(new VirtualClock()).map((channel) => new Journal(channel));
-  theirs.checked("gpu", { secretInputs: ["name"] }, { isNew: true });
+  theirs.checked("gpu", { secretInputs: ["name"] }, { phase: "planned" });
   theirs.deleting("token", true);
   expect(ours.facts()).toMatchObject({ gpus: [{ urn: "gpu", phase: "planned" }], going: new Set(["token"]) });
   expect(ours.pageOf("gpu")).toBeUndefined();
@@ -63,8 +63,14 @@ test("one provider's journal follows another's", () => {
 test("a provider answers for its own GPUs, and no answer counts as not serving", async () => {
   const clock = new VirtualClock();
   const [asking, answering] = twoChannels(clock);
-  answering.answerWith(async ([id]) => (id === "a" ? new Map([["b", "sick"]]) : undefined));
-  const ask = (...ids) => clock.run(asking.findNotServing(ids, new AbortController().signal));
+  answering.answerWith(async ([{ id }]) => (id === "a" ? new Map([["b", "sick"]]) : undefined));
+  const ask = (...ids) =>
+    clock.run(
+      asking.findNotServing(
+        ids.map((id) => ({ id })),
+        new AbortController().signal,
+      ),
+    );
   expect([...(await ask("a", "b"))]).toEqual([["b", "sick"]]);
   expect([...(await ask("c"))]).toEqual([["c", "unknown"]]);
 });

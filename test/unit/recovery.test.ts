@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { RENTAL_TYPE } from "../../provider/component/names";
+import { RENTAL_TYPE } from "../support/entry-types";
 import { L4, LIST, POST, RENTAL_ONLY, WORKERS } from "../support/pendra";
 import { urn, virtualPendra } from "../support/virtual";
 
@@ -59,7 +59,7 @@ test.each([
 ])("the only lookalike is named, and neither taken, doubled nor stopped, when %s", async (_, options) => {
   const { pendra, error, entry, later } = await afterNoAnswer(options, { afterEffect: true });
   const [id] = billingIds(pendra);
-  expect(error.message).toMatch(new RegExp(`match the request: ${id}.*A GPU may be billing.*adoptId`));
+  expect(error.message).toMatch(new RegExp(`match the request: ${id}.*adoptId.*A GPU may be billing`));
   expect((await later.diff(entry)).replaces).toEqual(["status"]);
   await expect(later.create()).rejects.toThrow(id);
   await expect(later.delete(entry)).rejects.toThrow(id);

@@ -1,11 +1,10 @@
 import { expect, test } from "vitest";
 import { Client } from "../../provider/api/client";
-import * as endpoints from "../../provider/api/endpoints";
 import { readSettings } from "../../provider/api/settings";
 import { systemClock } from "../../provider/base/clock";
-import { readInventory } from "../../provider/cli/organisation/inventory";
-import { Connection } from "../../provider/core/connection";
-import { Api } from "../../provider/queries/api";
+import { readInventory } from "../../provider/cli/stacks/inventory";
+import { queries } from "../../provider/queries";
+import * as endpoints from "../../provider/api/endpoints";
 
 const [A, B, C] = ["a", "b", "c"].map((id) => ({ id, status: "running" }));
 
@@ -56,8 +55,8 @@ test("a live row with no id makes the list incomplete, but hides no other from t
   const items = [A, { status: "running" }, { status: "stopped" }, B];
   const client = serving((path) => (path === "" ? { items } : { lines: [] }));
   await expect(client.call(endpoints.rentals)).rejects.toThrow("the id of 1 of its 4 rows can't be read");
-  expect(await new Api("getRentals", {}, () => client).rentals()).toEqual([A, B]);
-  expect([...(await readInventory(new Connection(client))).rentals.keys()]).toEqual(["a", "b"]);
+  expect(await queries.getRentals.run(client, {})).toEqual([A, B]);
+  expect([...(await readInventory(client)).rentals.keys()]).toEqual(["a", "b"]);
 });
 
 test("a rental on the bill whose own reply can't be read counts as live", async () => {
@@ -66,6 +65,6 @@ test("a rental on the bill whose own reply can't be read counts as live", async 
     "/b": { id: "b" },
     "/compute/spend": { lines: [{ rental_id: "b" }] },
   };
-  const { rentals } = await readInventory(new Connection(serving((path) => replies[path])));
+  const { rentals } = await readInventory(serving((path) => replies[path]));
   expect([...rentals.values()]).toEqual([A, { id: "b", status: "unknown" }]);
 });

@@ -10,7 +10,7 @@ const pairAt = (scale, time) => {
 };
 
 test.each([
-  [3, "scale must be an object with min, max"],
+  [3, "scale needs an object with min, max"],
   [{ max: 8 }, "min is required"],
   [{ min: 1, max: 501 }, "max must be a whole number from 0 to 500"],
   [{ min: -1, max: 2 }, "min must be a whole number from 0 to 500"],
@@ -22,7 +22,7 @@ test.each([
   [{ min: 1, max: 2, targetUtilisation: 60 }, "targetUtilisation must be a number above 0 and up to 1"],
   [{ min: 1, max: 2, targetUtilisation: 0 }, "targetUtilisation must be a number above 0"],
   [{ min: 1, max: 2, targetUtilization: 0.6 }, "Did you mean targetUtilisation?"],
-  [{ min: 1, max: 2, schedule: ["* * * * *"] }, "scale.schedule[0] must be an object with during"],
+  [{ min: 1, max: 2, schedule: ["* * * * *"] }, "scale.schedule[0] needs an object with during"],
   [withWindow({ max: 2 }), "In scale.schedule[0], min (3) is above max (2)"],
   [withWindow({ min: null }), "set min, max or both"],
   [withWindow({ timezone: "UTC" }), "Did you mean timeZone?"],

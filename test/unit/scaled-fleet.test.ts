@@ -2,10 +2,11 @@ import * as pulumi from "@pulumi/pulumi";
 import { expect, test } from "vitest";
 import * as pendra from "../../provider";
 import { PendraError } from "../../provider/base/errors";
-import { memberUrn, PLUGIN_RENTAL_TYPE, PLUGIN_SIZE_TYPE, SIZE_TYPE } from "../../provider/component/names";
+import { memberUrn } from "../../provider/component/names";
+import { PLUGIN_RENTAL_TYPE, PLUGIN_SIZE_TYPE, SIZE_TYPE } from "../support/entry-types";
 import { UNKNOWN } from "../../provider/component/values";
 import { operationsOf } from "../../provider/lifecycle/operations";
-import * as size from "../../provider/lifecycle/size";
+import { fleetSize } from "../../provider/lifecycle/size";
 import { pendraPolicies } from "../../provider/policy/policies";
 import { runProgram } from "../../provider/testing";
 import { L4 } from "../support/pendra";
@@ -90,7 +91,7 @@ function sizing() {
   const check = (olds, inputs = {}) => {
     const news = { ...L4, scale: SCALE, ...inputs };
     const request = { urn: urn("chat", SIZE_TYPE), olds, news, declaration: { stack: "dev" } };
-    return clock.run(operationsOf(provider.run, size).check(request));
+    return clock.run(operationsOf(provider.run, fleetSize).check(request));
   };
   return { backend, check, logs: provider.logs };
 }

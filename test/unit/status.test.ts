@@ -4,7 +4,7 @@ import { asMetrics } from "../../provider/cli/commands/metrics";
 import { survey } from "../../provider/cli/stacks/live";
 import { assess } from "../../provider/cli/status/assess";
 import { describeStatus } from "../../provider/cli/status/print";
-import { READINESS_TYPE } from "../../provider/component/names";
+import { READINESS_TYPE } from "../support/entry-types";
 import { HOUR, organisation } from "../support/organisation";
 import { INFLIGHT, L4, RENTAL_ONLY, WORKERS } from "../support/pendra";
 

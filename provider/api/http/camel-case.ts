@@ -1,19 +1,17 @@
 /** Objects under these names are keyed by data (a power channel, an event's own fields), and stay as sent. */
 const KEYED_BY_DATA = new Set(["values", "metadata"]);
 
+function camelCase(key: string): string {
+  const isSnakeCase = /^[a-z][a-z\d_]*$/.test(key);
+  return isSnakeCase ? key.replace(/_([a-z\d])/g, (_, letter: string) => letter.toUpperCase()) : key;
+}
+
 /** Renames the snake_case keys of parsed JSON, at every depth. */
 export function camelCaseKeys(json: unknown): unknown {
   const names = new Map<string, string>();
 
-  const rename = (key: string): string => {
-    let name = names.get(key);
-    if (name === undefined) {
-      const isSnakeCase = /^[a-z][a-z\d_]*$/.test(key);
-      name = isSnakeCase ? key.replace(/_([a-z\d])/g, (_, letter: string) => letter.toUpperCase()) : key;
-      names.set(key, name);
-    }
-    return name;
-  };
+  const rename = (key: string): string =>
+    names.get(key) ?? (names.set(key, camelCase(key)).get(key) as string);
 
   const visit = (value: unknown): unknown => {
     if (typeof value !== "object" || value === null) return value;

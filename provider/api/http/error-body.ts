@@ -1,4 +1,5 @@
-import { isObject } from "../schemas/lenient";
+import { isObject } from "../../base/collections";
+import { parseJson } from "../../base/text";
 
 export interface ErrorBody {
   /** Pendra's own words, or nothing. */
@@ -12,23 +13,18 @@ const DEEPEST = 5;
 const PLACES = ["body", "query", "path", "header", "cookie"];
 
 export function readErrorBody(text: string): ErrorBody {
-  let body: unknown;
-  try {
-    body = JSON.parse(text);
-  } catch {
-    // A proxy's page of HTML.
-    const words = text.slice(0, 2000).replace(/(<[^<>]*>|\s)+/g, " ");
-    return { words: words.trim() };
-  }
-  return read(body, 0);
+  const body = parseJson(text);
+  if (body !== undefined) return read(body, 0);
+  // A proxy's page of HTML.
+  const words = text.slice(0, 2000).replace(/(<[^<>]*>|\s)+/g, " ");
+  return { words: words.trim() };
 }
 
 /** Pendra's errors wrap one another: `error` and `detail` each hold words, another error, or a list of them. */
 function read(value: unknown, depth: number): ErrorBody {
   if (typeof value === "string") return { words: value };
-  if (depth > DEEPEST) return { words: "" };
-  if (Array.isArray(value)) return join(value.slice(0, 10).map((item) => read(item, depth + 1)));
-  if (!isObject(value)) return { words: "" };
+  if (depth > DEEPEST || !value || isPlain(value)) return { words: "" };
+  if (!isObject(value)) return join((value as unknown[]).slice(0, 10).map((item) => read(item, depth + 1)));
 
   const inner = [value.error, value.detail, value.message ?? value.msg].filter((part) => part !== undefined);
   const { words, type } = join(inner.map((part) => read(part, depth + 1)));

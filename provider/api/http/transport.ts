@@ -1,6 +1,6 @@
 import type * as Undici from "undici";
 import { SECOND } from "../../base/clock";
-import { messageOf } from "../../base/errors";
+import { mapFields } from "../../base/collections";
 import { NetworkError } from "../errors";
 import { type Proxy, readProxy } from "./proxy";
 
@@ -16,9 +16,13 @@ export interface HttpRequest {
 
 export interface HttpReply {
   status: number;
-  headers: Record<string, string | string[] | undefined>;
+  headers: Record<string, string | undefined>;
   body: string;
+  /** Its `X-Request-Id`, once the client has made that safe to show. */
+  requestId?: string;
 }
+
+export type JsonReply = HttpReply & { json: unknown };
 
 /** Sends one request, once. Rejects with a NetworkError when no whole reply arrives. */
 export type Transport = (request: HttpRequest) => Promise<HttpReply>;
@@ -59,20 +63,16 @@ export function httpTransport(baseUrl: string): Transport {
             if (failure) controller.abort(failure);
           },
           onResponseStart(_, status, headers) {
-            head = { status, headers };
+            head = { status, headers: mapFields(headers, (value) => [value].flat()[0]) };
           },
-          onResponseData(_, chunk) {
-            chunks.push(chunk);
-          },
+          onResponseData: (_, chunk) => chunks.push(chunk),
           onResponseEnd() {
             clearTimeout(timer);
             resolve({ ...head, body: new TextDecoder().decode(Buffer.concat(chunks)) });
           },
-          onResponseError(_, error: NodeJS.ErrnoException) {
-            const tooLarge = error.code === "UND_ERR_RES_EXCEEDED_MAX_SIZE";
-            fail(
-              tooLarge ? `the reply is over ${LARGEST_REPLY_MIB} MiB` : messageOf(error) || `${error.code}`,
-            );
+          onResponseError(_, { code, message }: NodeJS.ErrnoException) {
+            const isTooLarge = code === "UND_ERR_RES_EXCEEDED_MAX_SIZE";
+            fail(isTooLarge ? `the reply is over ${LARGEST_REPLY_MIB} MiB` : message || `${code}`);
           },
         },
       );

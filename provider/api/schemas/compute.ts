@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { decimal, flag, id, isObject, object, optional, price, rows, text, word } from "./lenient";
+import { isObject } from "../../base/collections";
+import { decimal, flag, id, object, optional, price, rows, text, word } from "./lenient";
 
 // In every schema, a field is required only if the provider can't work without it. Unknown fields pass through.
 

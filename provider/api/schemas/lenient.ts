@@ -1,10 +1,11 @@
 import { z } from "zod";
+import { isObject } from "../../base/collections";
 
 // Replies are read leniently, since a field that a job doesn't need must not fail it. An optional field that
 // can't be read becomes null, and its name goes into the object's `unreadableFields`.
 
 const DECIMAL = /^\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i;
-const FLAGS: Record<string, boolean> = { true: true, false: false, 1: true, 0: false };
+const FLAGS = new Map(Object.entries({ true: true, false: false, 1: true, 0: false }));
 
 /** Null when it is unreadable. `rescue` gets a value that `schema` refused, and may make sense of it. */
 export function optional<T>(
@@ -17,32 +18,24 @@ export function optional<T>(
     .optional();
 }
 
-function readDecimal(value: unknown): number | null {
+function readDecimal(value: unknown, least: number = -Infinity): number | null {
   const number = typeof value === "string" && DECIMAL.test(value) ? Number(value) : NaN;
-  return Number.isFinite(number) ? number : null;
+  return Number.isFinite(number) && number >= least ? number : null;
 }
 
 export const text = optional(z.string());
 export const decimal = optional(z.number(), readDecimal);
-export const flag = optional(z.boolean(), (value) => {
-  const word = typeof value === "object" ? "" : String(value).trim().toLowerCase();
-  return Object.hasOwn(FLAGS, word) ? (FLAGS[word] ?? null) : null;
-});
+export const flag = optional(z.boolean(), (value) =>
+  typeof value === "object" ? null : (FLAGS.get(String(value).trim().toLowerCase()) ?? null),
+);
 /** A price below zero is a placeholder, and would pass every cap. */
-export const price = optional(z.number().nonnegative(), (value) => {
-  const number = readDecimal(value);
-  return number !== null && number >= 0 ? number : null;
-});
+export const price = optional(z.number().nonnegative(), (value) => readDecimal(value, 0));
 /** One of an open set of words, such as a status. */
 export const word = z.string().trim().toLowerCase().min(1);
 export const id = z.preprocess(
   (value) => (Number.isSafeInteger(value) ? String(value) : value),
   z.string().min(1),
 );
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 export interface Flagged {
   /** The fields that Pendra sent in a form that couldn't be read, and that are null for that reason. */

@@ -52,15 +52,12 @@ const powerChannel = object({
   powerLimitW: decimal,
 });
 
+const watts = decimal.transform((value) => value ?? null);
+
 const powerPoint = object({
   t: text,
   /** Average watts by channel key. A missing channel is a gap, not zero. */
-  values: optional(
-    z.record(
-      z.string(),
-      decimal.transform((watts) => watts ?? null),
-    ),
-  ),
+  values: optional(z.record(z.string(), watts)),
 });
 
 export const workerPower = object({
@@ -83,7 +80,7 @@ export const workerPower = object({
   ),
 });
 
-export const workerVersion = object({ version: text });
+export const version = object({ version: text });
 
 /** A worker that is connected, or was lately. */
 export type Worker = z.infer<typeof worker>;
@@ -92,4 +89,4 @@ export type WorkerEvent = z.infer<typeof workerEvent>;
 /** The power that a worker's machine drew over a period. */
 export type WorkerPower = z.infer<typeof workerPower>;
 /** The newest release of Pendra's worker. */
-export type WorkerVersion = z.infer<typeof workerVersion>;
+export type WorkerVersion = z.infer<typeof version>;

@@ -1,17 +1,15 @@
 import * as endpoints from "../../api/endpoints";
 import { hasStatus } from "../../api/errors";
-import { isObject } from "../../api/schemas/lenient";
 import { fingerprint } from "../../api/settings";
-import { attempt, optional, PendraError } from "../../base/errors";
+import { distinct, isObject } from "../../base/collections";
+import { attempt, optional, PendraError, unlessFailed } from "../../base/errors";
 import { listed } from "../../base/text";
-import type { Connection } from "../../core/connection";
 import { cliBackend } from "../../engine/backend";
-import { pulumi } from "../../engine/cli";
+import { runPulumi } from "../../engine/cli";
 import { rentalEntries } from "../../state/entries";
+import { type CommandResult, connect } from "../command";
 import { checkAssumptions, type Diagnosis } from "../doctor/assumptions";
 import { checkBilling } from "../doctor/billing";
-import type { CommandResult } from "../exit-codes";
-import { connect } from "../organisation/connect";
 import { table } from "../terminal/table";
 
 /** The first engine that hands stack config to a dynamic provider. */
@@ -19,20 +17,12 @@ const PASSES_CONFIG_FROM_MINOR = 139;
 
 export async function run(): Promise<CommandResult> {
   const findings = (await Promise.all([checkEngine(), checkApi()])).flat();
-  return {
-    json: findings,
-    text: () =>
-      table(findings, {
-        RESULT: (row) => row.result,
-        CHECK: (row) => row.check,
-        DETAIL: (row) => row.detail,
-      }),
-    needsPerson: findings.some(({ result }) => result === "fail"),
-  };
+  const text = (): string => table(findings, { RESULT: "result", CHECK: "check", DETAIL: "detail" });
+  return { json: findings, text, needsPerson: findings.some(({ result }) => result === "fail") };
 }
 
 async function checkEngine(): Promise<Diagnosis[]> {
-  const version = await attempt(pulumi("version"));
+  const version = await attempt(runPulumi(["version"]));
   if (version instanceof PendraError) return [{ check: "engine", result: "fail", detail: version.message }];
   const [major = 0, minor = 0] = version.match(/\d+/g)?.map(Number) ?? [];
   const isOld = major <= 3 && minor < PASSES_CONFIG_FROM_MINOR;
@@ -44,19 +34,20 @@ async function checkApi(): Promise<Diagnosis[]> {
   const connection = await attempt(Promise.resolve().then(connect));
   if (connection instanceof PendraError)
     return [{ check: "settings", result: "fail", detail: connection.message }];
-  const { key, baseUrl } = connection.client.settings;
+  const { key, baseUrl } = connection.settings;
   const detail = `${baseUrl}, with the key whose fingerprint is ${fingerprint(key)}`;
   const findings: Diagnosis[] = [{ check: "settings", result: "ok", detail }];
 
-  const read = reader(connection, findings);
+  const read = async <T,>(endpoint: endpoints.Endpoint<T>, ifForbidden?: string): Promise<T | undefined> => {
+    const reply = await attempt(connection.call(endpoint));
+    findings.push(diagnose(endpoint.path, reply, ifForbidden));
+    return unlessFailed(reply);
+  };
   const catalogue = await read(endpoints.catalogue);
   // Without the catalogue, the same failure would be reported for every endpoint.
   if (!catalogue) return findings;
-  findings.push({
-    check: "role",
-    result: "note",
-    detail: "Renting also needs an owner's or operator's key, which no read can confirm.",
-  });
+  const role = "Renting also needs an owner's or operator's key, which no read can confirm.";
+  findings.push({ check: "role", result: "note", detail: role });
 
   const page = { limit: 20, offset: 0 };
   await read(endpoints.models);
@@ -66,10 +57,8 @@ async function checkApi(): Promise<Diagnosis[]> {
     await read(endpoints.usageLogs(page));
     for (const view of ["summary", "daily", "breakdown"] as const) await read(endpoints.usageTotals(view));
   }
-  const workers = await read(
-    endpoints.workerList,
-    "A lost rental can't be recovered, and models and health won't be confirmed.",
-  );
+  const withoutWorkers = "A lost rental can't be recovered, and models and health won't be confirmed.";
+  const workers = await read(endpoints.workerList, withoutWorkers);
   if (workers) {
     await read(endpoints.workerEvents(page));
     await read(endpoints.workerVersion);
@@ -83,37 +72,23 @@ async function checkApi(): Promise<Diagnosis[]> {
 
   const stack = await optional(cliBackend.exportStack());
   const claimed = (stack ? rentalEntries(stack) : []).map(({ state }) => state).filter(({ claim }) => claim);
-  const replies = { catalogue, spend, rentals, workers, placement, claimed };
-  return [
-    ...findings,
-    ...checkAssumptions(replies),
-    checkBilling(rentals ?? [], connection.client.serverNow()),
-  ];
+  const assumptions = checkAssumptions({ catalogue, spend, rentals, workers, placement, claimed });
+  return [...findings, ...assumptions, checkBilling(rentals ?? [], connection.serverNow())];
 }
 
-/** Reads an endpoint and records whether its reply fits our schema. `ifForbidden` marks one that can be done without. */
-function reader(
-  { client }: Connection,
-  findings: Diagnosis[],
-): <T>(endpoint: endpoints.Endpoint<T>, ifForbidden?: string) => Promise<T | undefined> {
-  return async (endpoint, ifForbidden) => {
-    const check = `GET ${endpoint.path.replace(/\?.*/, "").replace(/^(\/compute\/instances\/|\/workers\/(?=.*\/))[^/]+/, "$1{id}")}`;
-    const reply = await attempt(client.call(endpoint));
-    if (!(reply instanceof PendraError)) {
-      const unreadable = [...new Set(unreadableIn(reply))];
-      const items = Array.isArray(reply) ? ` (items: ${reply.length})` : "";
-      const fault =
-        unreadable.length > 0 && `These fields can't be read, and count as missing: ${listed(unreadable)}.`;
-      findings.push({ check, result: fault ? "fail" : "ok", detail: fault || `as expected${items}` });
-      return reply;
-    }
-    const isOptional = ifForbidden !== undefined && hasStatus(reply, 403);
-    findings.push({
-      check,
-      result: isOptional ? "note" : "fail",
-      detail: isOptional ? `${ifForbidden} ${reply.message}` : reply.message,
-    });
-    return undefined;
+/** Whether an endpoint's reply fits our schema. `ifForbidden` marks one that can be done without. */
+function diagnose(path: string, reply: unknown, ifForbidden?: string): Diagnosis {
+  const check = `GET ${path.replace(/\?.*/, "").replace(/^(\/compute\/instances\/|\/workers\/(?=.*\/))[^/]+/, "$1{id}")}`;
+  if (ifForbidden && hasStatus(reply, 403))
+    return { check, result: "note", detail: `${ifForbidden} ${reply.message}` };
+  if (reply instanceof PendraError) return { check, result: "fail", detail: reply.message };
+  const unreadable = distinct(unreadableIn(reply));
+  const fault = `These fields can't be read, and count as missing: ${listed(unreadable)}.`;
+  if (unreadable.length > 0) return { check, result: "fail", detail: fault };
+  return {
+    check,
+    result: "ok",
+    detail: `as expected${Array.isArray(reply) ? ` (items: ${reply.length})` : ""}`,
   };
 }
 

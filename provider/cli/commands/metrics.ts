@@ -1,28 +1,23 @@
 import { Gauge, Registry } from "prom-client";
 import { parseTime, SECOND } from "../../base/clock";
-import { attempt, PendraError } from "../../base/errors";
+import { attempt, PendraError, unlessFailed } from "../../base/errors";
 import { printable } from "../../base/text";
-import type { CommandResult } from "../exit-codes";
-import { writeWhole } from "../files/write";
-import { connect } from "../organisation/connect";
+import { type CommandResult, connect } from "../command";
+import { writeWhole } from "../files";
 import type { StackOptions } from "../stacks/read";
-import { readStatus } from "../status/read";
 import { type GpuStatus, PROBLEM_KINDS, SOURCES, type Status } from "../status/shape";
 import { note } from "../terminal/output";
-
-interface Options extends StackOptions {
-  output?: string;
-}
+import { readStatus } from "./status";
 
 type Labels = Record<string, string | null>;
 type Value = number | boolean | null | undefined;
 
 /** It exits with 0 whenever it has printed, since a collector must get the reading that says what failed. */
-export async function run(options: Options): Promise<CommandResult> {
+export async function run(options: StackOptions & { output?: string }): Promise<CommandResult> {
   const status = await attempt(readStatus(connect(), options, true));
   if (status instanceof PendraError) note(status.message);
   else for (const { kind, detail } of status.problems) if (kind === "unreadable") note(detail);
-  const text = await asMetrics(status instanceof PendraError ? undefined : status, Date.now());
+  const text = await asMetrics(unlessFailed(status), Date.now());
   if (options.output !== undefined) writeWhole({ [options.output]: text });
   return { text: () => (options.output === undefined ? text : "") };
 }
@@ -31,7 +26,7 @@ export async function run(options: Options): Promise<CommandResult> {
 export function asMetrics(status: Status | undefined, now: number): Promise<string> {
   const registry = new Registry();
   const gaugesOf =
-    <Row>(rows: readonly Row[], labelsOf: (row: Row) => Labels = () => ({})) =>
+    <Row,>(rows: readonly Row[], labelsOf: (row: Row) => Labels = () => ({})) =>
     (name: string, help: string, valueOf: (row: Row) => Value): void => {
       let gauge: Gauge | undefined;
       for (const row of rows) {

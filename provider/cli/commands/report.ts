@@ -1,14 +1,15 @@
 import { hasStatus } from "../../api/errors";
-import { MINUTE } from "../../base/clock";
-import { attempt, PendraError } from "../../base/errors";
-import type { CommandResult } from "../exit-codes";
+import { DAY, HOUR } from "../../base/clock";
+import { attempt, PendraError, unlessFailed } from "../../base/errors";
+import { sentences } from "../../base/text";
+import { endOfMonth } from "../../core/bill";
+import { type CommandResult, connect } from "../command";
 import { mergeIntoFile, readLedger } from "../ledger/file";
-import { DAY_MS, Ledger } from "../ledger/format";
+import { Ledger, type RentalLine } from "../ledger/format";
 import { observe } from "../ledger/observe";
 import { asCsv, asRecord, asText, type Report, type Row } from "../ledger/print";
 import { countRequests, findBreaches, type WorkerUse } from "../ledger/requests";
 import { type Statement, statementOf } from "../ledger/statement";
-import { connect } from "../organisation/connect";
 import { readStacks, type StackOptions } from "../stacks/read";
 import { note } from "../terminal/output";
 
@@ -35,16 +36,16 @@ export async function run(options: Options): Promise<CommandResult> {
   const statement = statementOf(ledger, month ?? current.month, month ? "that month" : "every rental");
   const { bill } = statement;
   const isCurrent = bill.month === current.month;
-  const start = new Date(`${bill.month}-01T00:00:00Z`);
-  const end = Date.UTC(start.getUTCFullYear(), start.getUTCMonth() + 1);
+  const start = `${bill.month}-01T00:00:00Z`;
+  const end = endOfMonth(Date.parse(start));
   const unseenMs = isCurrent ? 0 : end - Date.parse(bill.seenAt);
-  const unseen = `it was last seen ${Math.ceil(unseenMs / (60 * MINUTE))} h before the month's end`;
+  const unseen = `it was last seen ${Math.ceil(unseenMs / HOUR)} h before the month's end`;
   if (unseenMs > 0) caveats.push({ text: `The bill for ${bill.month} is incomplete: ${unseen}.` });
   // A nightly merge always misses a few hours.
-  needsPerson ||= unseenMs > DAY_MS;
+  needsPerson ||= unseenMs > DAY;
 
   // An earlier month means reading the log all the way back to it, so that is done only for a requirement.
-  const from = month ? start.getTime() : connection.client.serverNow() - days * DAY_MS;
+  const from = month ? Date.parse(start) : connection.serverNow() - days * DAY;
   const counted =
     month && !required ? undefined : await attempt(countRequests(connection, from, month ? end : Infinity));
   if (counted instanceof PendraError) {
@@ -53,17 +54,17 @@ export async function run(options: Options): Promise<CommandResult> {
     caveats.push({ text: `Requests aren't counted. ${why}` });
     needsPerson ||= !hasStatus(counted, 403);
   }
-  const uses = counted instanceof PendraError ? undefined : counted;
+  const uses = unlessFailed(counted);
   const breaches = required && findBreaches(uses ?? [], [...ledger.rentals.values()], required);
   for (const { workerId, workerName, requests, why } of breaches ?? []) {
     const worker = workerId
-      ? `Worker ${workerId}${workerName ? ` (${workerName})` : ""}`
+      ? sentences("Worker", workerId, workerName && `(${workerName})`)
       : "An unnamed worker";
     caveats.push({ text: `${worker} ran ${requests} of the requests, and ${why}.`, workerId });
   }
 
   const report: Report = {
-    periodStart: isCurrent ? periodStart : `${bill.month}-01T00:00:00Z`,
+    periodStart: isCurrent ? periodStart : start,
     asOf: bill.seenAt,
     monthToDateGbp: bill.totalGbp,
     requestDays: uses && !month ? days : null,
@@ -84,14 +85,12 @@ export async function run(options: Options): Promise<CommandResult> {
 function rowsOf({ rentals, unattributedGbp }: Statement, uses: WorkerUse[] | undefined): Row[] {
   const counts = new Map(uses?.map(({ workerId, requests }) => [workerId, requests]));
   const rented = new Set(rentals.map(({ workerId }) => workerId ?? ""));
+  const requestsOf = ({ workerId, startedAt }: RentalLine): number | null =>
+    uses && (workerId || !startedAt) ? (counts.get(workerId ?? "") ?? 0) : null;
+  const others = uses?.filter(({ workerId }) => !workerId || !rented.has(workerId)) ?? [];
   return [
-    ...rentals.map((line) => ({
-      ...line,
-      requests: uses && (line.workerId || !line.startedAt) ? (counts.get(line.workerId ?? "") ?? 0) : null,
-    })),
-    ...(uses ?? []).flatMap((use): Row[] =>
-      use.workerId && rented.has(use.workerId) ? [] : [{ kind: "worker", ...use, costGbp: 0 }],
-    ),
+    ...rentals.map((line) => ({ ...line, requests: requestsOf(line) })),
+    ...others.map((use): Row => ({ kind: "worker", ...use, costGbp: 0 })),
     { kind: "unattributed", costGbp: unattributedGbp },
   ];
 }

@@ -1,28 +1,33 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { z } from "zod";
 import * as endpoints from "../../api/endpoints";
-import { messageOf, PendraError } from "../../base/errors";
-import { printable } from "../../base/text";
-import type { CommandResult } from "../exit-codes";
-import { asSent } from "../files/saved-stock";
-import { writeWhole } from "../files/write";
-import { connect } from "../organisation/connect";
+import { id, list } from "../../api/schemas/lenient";
+import { type CommandResult, connect } from "../command";
+import { couldNot, writeWhole } from "../files";
 import { asJson } from "../terminal/output";
 
 /** Writes the two files that `simulate` takes, so that a run with no key can preview at real prices. */
 export async function run(folder: string): Promise<CommandResult> {
-  const { client } = connect();
+  const client = connect();
+  const asSent = (endpoint: endpoints.Endpoint<unknown>, idField: string): Promise<object[]> =>
+    client.call({
+      ...endpoint,
+      verbatim: true,
+      gather: undefined,
+      schema: list(z.looseObject({ [idField]: id })),
+    });
   const [catalogue, models] = await Promise.all([
-    client.call({ ...endpoints.catalogue, verbatim: true, schema: asSent("gpu_model_id") }),
-    client.call({ ...endpoints.models, verbatim: true, schema: asSent("model_id") }),
+    asSent(endpoints.catalogue, "gpu_model_id"),
+    asSent(endpoints.models, "model_id"),
   ]);
   const files = { catalogue: join(folder, "catalogue.json"), models: join(folder, "models.json") };
   try {
     mkdirSync(folder, { recursive: true });
   } catch (error) {
-    throw new PendraError(`Couldn't write to the folder "${folder}": ${messageOf(error)}.`);
+    throw couldNot(`write to the folder "${folder}"`, error);
   }
   writeWhole({ [files.catalogue]: `${asJson(catalogue)}\n`, [files.models]: `${asJson(models)}\n` });
   const saved = `Saved ${catalogue.length} GPUs in ${files.catalogue}, and ${models.length} models in ${files.models}.`;
-  return { json: files, text: () => printable(saved) };
+  return { json: files, text: () => [saved] };
 }

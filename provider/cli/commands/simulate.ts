@@ -3,15 +3,14 @@ import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { spawn } from "cross-spawn";
 import { z } from "zod";
-import { isObject } from "../../api/schemas/lenient";
+import { id, price, unwrap } from "../../api/schemas/lenient";
+import { isObject } from "../../base/collections";
 import { messageOf, PendraError } from "../../base/errors";
 import { quote } from "../../base/text";
+import { faultyField } from "../../base/validation";
 import type { RentalRecord } from "../../testing/simulator/rental";
 import { type Simulator, startSimulator } from "../../testing/simulator/server";
-import { EXIT } from "../exit-codes";
-import { readJsonFile } from "../files/json-file";
-import { savedCatalogue, savedModels } from "../files/saved-stock";
-import { writeWhole } from "../files/write";
+import { couldNot, readJsonFile, writeWhole } from "../files";
 import { asJson, note, print } from "../terminal/output";
 
 interface Options {
@@ -26,6 +25,15 @@ interface Options {
   json?: boolean;
 }
 
+// People edit the saved catalogue, so a price that can't be read is an error, and isn't passed over.
+const inPounds = price.pipe(z.number({ error: "must be a number of pounds, such as 1.15" }));
+const listOfRows = <T extends z.ZodRawShape>(shape: T): z.ZodType<z.infer<z.ZodObject<T, z.core.$loose>>[]> =>
+  z.preprocess((rows) => unwrap(rows) ?? [], z.array(z.looseObject(shape)));
+const savedCatalogue = listOfRows({
+  gpu_model_id: id,
+  tiers: listOfRows({ tier_id: id, price_per_hour_gbp: inPounds }),
+});
+const savedModels = listOfRows({ model_id: id, variants: listOfRows({ variant_id: id }) });
 const savedRun = z.object({
   port: z.int().min(1).max(65_535).optional(),
   simulatedRentals: z.array(z.custom<RentalRecord>((record) => isObject(record) && isObject(record.boot))),
@@ -89,11 +97,10 @@ export async function run(command: string[], options: Options): Promise<number> 
 function load<T>(file: string | undefined, schema: z.ZodType<T>, what: string): T | undefined {
   if (file === undefined) return undefined;
   const { data, error } = schema.safeParse(readJsonFile(file));
-  if (error)
-    throw new PendraError(
-      `${file} isn't ${what}: ${error.issues[0]?.path.join(".") || "the whole"}: ${error.issues[0]?.message}.`,
-    );
-  return data;
+  if (!error) return data;
+  throw new PendraError(
+    `${file} isn't ${what}: ${faultyField(error) ?? "the whole"}: ${error.issues[0]?.message}.`,
+  );
 }
 
 async function runAlone(simulator: Simulator, { json }: Options): Promise<number> {
@@ -102,7 +109,7 @@ async function runAlone(simulator: Simulator, { json }: Options): Promise<number
   const exports = Object.entries(simulator.env).map(([name, value]) => `export ${name}=${value}`);
   print(`${json ? asJson(simulator.env) : exports.join("\n")}\n`);
   await stopped;
-  return EXIT.ok;
+  return 0;
 }
 
 async function runAround(simulator: Simulator, [program = "", ...args]: string[]): Promise<number> {
@@ -110,7 +117,7 @@ async function runAround(simulator: Simulator, [program = "", ...args]: string[]
   // A terminal's Ctrl-C reaches the command itself, which needs the simulator while it winds down.
   process.on("SIGINT", () => undefined).on("SIGTERM", () => child.kill("SIGTERM"));
   const [code, signal] = (await once(child, "exit").catch((error: unknown) => {
-    throw new PendraError(`Couldn't run ${program}: ${messageOf(error)}.`);
+    throw couldNot(`run ${program}`, error);
   })) as [number | null, NodeJS.Signals];
   return code ?? 128 + constants.signals[signal];
 }

@@ -1,22 +1,15 @@
+import type { Client } from "../../api/client";
 import * as endpoints from "../../api/endpoints";
-import { attempt, optional, PendraError } from "../../base/errors";
+import { attempt, failureIn, optional } from "../../base/errors";
 import { rentalId } from "../../base/ids";
-import { listed, printable, quote } from "../../base/text";
-import type { Connection } from "../../core/connection";
-import { describePrice } from "../../core/rental/status";
-import { stopRental } from "../../core/stopping/stop";
-import type { CommandResult } from "../exit-codes";
-import { connect } from "../organisation/connect";
+import { describePrice } from "../../base/money";
+import { listed, quote, sentences } from "../../base/text";
+import { stopRental } from "../../core/rental/stop";
+import { type CommandResult, connect } from "../command";
 import { type LiveRental, survey, type Survey } from "../stacks/live";
 import { type Owner, ownerOf } from "../stacks/owners";
 import { readStacksIfAble, type StackOptions, whyUnreadable } from "../stacks/read";
-import { mapConcurrently } from "../terminal/concurrently";
-import { confirm } from "../terminal/confirm";
-import { note } from "../terminal/output";
-
-interface Options extends StackOptions {
-  yes?: boolean;
-}
+import { confirm, mapConcurrently, note } from "../terminal/output";
 
 /** What was typed, as a rental. */
 interface Target {
@@ -26,7 +19,10 @@ interface Target {
   error?: string;
 }
 
-export async function run(typed: string[], options: Options): Promise<CommandResult> {
+export async function run(
+  typed: string[],
+  options: StackOptions & { yes?: boolean },
+): Promise<CommandResult> {
   const connection = connect();
   const names = typed.map(rentalId);
   // Ids need no state, so that they work when nothing else does.
@@ -37,21 +33,15 @@ export async function run(typed: string[], options: Options): Promise<CommandRes
 
   const results = await mapConcurrently(targets, async ({ id, name, error }) => {
     if (id === null || !mayStop) return { id, name, stopped: false, error };
-    const result = await attempt(stopRental(connection, { id }));
-    const failure = result instanceof PendraError ? result.message : undefined;
+    const failure = failureIn(await attempt(stopRental(connection, { id })));
     return { id, name, stopped: !failure, error: failure };
   });
-  const describe = ({ id, name, error }: Target): string =>
-    printable(
-      error ?? `Rental ${id}${name ? ` (${name})` : ""} ${mayStop ? "is stopped" : "was left running"}.`,
-    );
-  return {
-    json: results,
-    text: () => results.map(describe).join("\n"),
-    needsPerson: results.some(({ stopped }) => !stopped),
-  };
+  const fate = mayStop ? "is stopped" : "was left running";
+  const lines = results.map((target) => target.error ?? `Rental ${labelOf(target)} ${fate}.`);
+  return { json: results, text: () => lines, needsPerson: results.some(({ stopped }) => !stopped) };
 }
 
+const labelOf = ({ id, name }: Target): string => sentences(id, name && `(${name})`);
 const isUuid = (text: string): boolean => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(text);
 
 /** The one live GPU that has this name. An ellipsis stands for what `status` cut out of a long one. */
@@ -81,14 +71,14 @@ function findByName(name: string, { live, rentals, stacks }: Survey): Target {
   return { id: null, name, error: `${quote(name)} wasn't stopped: ${why} ${unread}`.trim() };
 }
 
-async function showAndConfirm({ client }: Connection, targets: Target[]): Promise<boolean> {
+async function showAndConfirm(client: Client, targets: Target[]): Promise<boolean> {
   const known = targets.filter(({ id }) => id !== null);
-  await mapConcurrently(known, async ({ id, name }) => {
-    const rental = await optional(client.call(endpoints.rental(id ?? "")));
-    const about = rental
-      ? `${rental.status}, ${rental.gpuModelId} in ${rental.requestedTierId} at ${describePrice(rental.pricePerHourGbp)}`
-      : "couldn't be read";
-    note(`${id}${name ? ` (${name})` : ""}: ${about}`);
+  await mapConcurrently(known, async (target) => {
+    const rental = await optional(client.call(endpoints.rental(target.id ?? "")));
+    const about =
+      rental &&
+      `${rental.status}, ${rental.gpuModelId} in ${rental.requestedTierId} at ${describePrice(rental.pricePerHourGbp)}`;
+    note(`${labelOf(target)}: ${about ?? "couldn't be read"}`);
   });
   return known.length > 0 && confirm("A stopped rental can't be restarted. Stop these?");
 }

@@ -1,14 +1,14 @@
-import { groupBy } from "../../base/group-by";
+import { groupBy } from "../../base/collections";
 import { sameIds } from "../../base/ids";
 import { listed } from "../../base/text";
+import { type Budget, projectBill } from "../../core/bill";
 import type { Connection } from "../../core/connection";
 import { needsStopping } from "../../core/rental/status";
-import { readInventory } from "../organisation/inventory";
-import { type Budget, projectBill } from "../organisation/monthly";
 import { fleetUrnOf } from "../stacks/fleets";
-import { holdersOf, type Stack, stackNameOf } from "../stacks/read";
+import { readInventory } from "../stacks/inventory";
+import { holdersOf, stackNameOf } from "../stacks/read";
 import { findChanges } from "./changes";
-import type { Preview, Step } from "./preview";
+import type { StackPreview, Step } from "./preview";
 import { inputsOf, type PricedGpu } from "./price";
 import { minus, type PricedChange, type Range, rangeOf, sum } from "./range";
 import { priceScaled, scaledFleets } from "./scaled";
@@ -29,7 +29,7 @@ export interface Estimate {
 
 export async function estimate(
   connection: Connection,
-  previews: { preview: Preview; stack: Stack }[],
+  previews: StackPreview[],
   failures: string[] = [],
 ): Promise<Estimate> {
   const { rentals, spend } = await readInventory(connection);
@@ -37,7 +37,7 @@ export async function estimate(
   const billing = new Map<string | null, PricedGpu>();
   const fleets: Range[] = [];
   for (const { preview, stack } of previews) {
-    const found = await findChanges(connection, rentals, preview, stack);
+    const found = await findChanges(connection, rentals, { preview, stack });
     const steps = new Map(preview.steps.map((step) => [step.urn, step]));
     const priced = found.changes.map((change) => ({
       ...change,
@@ -53,12 +53,8 @@ export async function estimate(
     changes.push(...(changesOf.get(undefined) ?? []));
     for (const gpu of gpusOf.get(undefined) ?? []) billing.set(gpu.rentalId, gpu);
     for (const fleet of scaled) {
-      const { before, change } = await priceScaled(
-        connection,
-        fleet,
-        gpusOf.get(fleet) ?? [],
-        changesOf.get(fleet) ?? [],
-      );
+      const [gpus = [], members = []] = [gpusOf.get(fleet), changesOf.get(fleet)];
+      const { before, change } = await priceScaled(connection, fleet, gpus, members);
       fleets.push(before);
       if (change) changes.push(change);
     }
@@ -66,35 +62,30 @@ export async function estimate(
 
   const before = sum([...fleets, ...[...billing.values()].map(rangeOf)]);
   const difference = sum(changes.map((change) => change.difference));
-  const unpriced = [...billing.values(), ...changes.map(({ starts }) => starts)].filter(
-    (gpu) => gpu?.perHourGbp === null,
+  const gpus = [...billing.values(), ...changes.map(({ starts }) => starts)];
+  const unpriced = gpus.filter((gpu) => gpu?.perHourGbp === null).length;
+  const prices = [...rentals.values()].filter(needsStopping).map((rental) => rental.pricePerHourGbp);
+  const budget = projectBill(
+    spend,
+    [...prices, difference.perHourGbp, unpriced ? null : 0],
+    connection.serverNow(),
   );
-  const prices = [
-    ...[...rentals.values()].filter(needsStopping).map((rental) => rental.pricePerHourGbp),
-    difference.perHourGbp,
-  ];
+  const stacks = previews.map(({ preview }) => stackNameOf(preview.urn));
   return {
-    stacks: previews.map(({ preview }) => stackNameOf(preview.urn)),
+    stacks,
     changes,
     before,
     after: sum([before, difference]),
     difference,
-    unpriced: unpriced.length,
-    budget: projectBill(
-      spend,
-      unpriced.length > 0 ? [...prices, null] : prices,
-      connection.client.serverNow(),
-    ),
+    unpriced,
+    budget,
     failures,
   };
 }
 
 /** It goes by the top of the range, so that neither a fallback nor a hidden input gets round it. */
-export function isWithin(
-  { difference: { mostPerMonthGbp }, failures }: Estimate,
-  maxIncreaseGbp: number,
-): boolean {
-  return failures.length === 0 && mostPerMonthGbp !== null && mostPerMonthGbp <= maxIncreaseGbp;
+export function isWithin({ difference, failures }: Estimate, maxIncreaseGbp: number): boolean {
+  return failures.length === 0 && (difference.mostPerMonthGbp ?? Infinity) <= maxIncreaseGbp;
 }
 
 /** The change of models, or else the inputs that ask for the replacement. */

@@ -1,10 +1,11 @@
-import { isObject } from "../../api/schemas/lenient";
-import { PendraError } from "../../base/errors";
+import { isObject, pick } from "../../base/collections";
+import { orThrow } from "../../base/errors";
+import { sentences } from "../../base/text";
 import { type Properties, UNKNOWN } from "../../component/values";
 import type { Connection } from "../../core/connection";
 import { choose } from "../../core/offers/choice";
 import { hasExpiry } from "../../core/terms";
-import { readInputs, type ReadInputs } from "../../state/inputs";
+import { type ReadInputs, readInputs } from "../../state/inputs";
 
 /** A GPU on one side of a change. */
 export interface PricedGpu {
@@ -17,6 +18,8 @@ export interface PricedGpu {
   mostPerHourGbp: number | null;
 }
 
+type Quotation = { gpu: PricedGpu; notes: string[] };
+
 /** A secret tells as little as a value that isn't known yet. A preview shows it as `[secret]`. */
 export function inputsOf(inputs: Properties | null | undefined): ReadInputs {
   const hide = (_: string, value: unknown): unknown =>
@@ -25,21 +28,21 @@ export function inputsOf(inputs: Properties | null | undefined): ReadInputs {
 }
 
 /** What the provider would rent for these inputs now. A note never quotes anyone's text. */
-export async function priceNewRental(
-  connection: Connection,
-  { values, unknown }: ReadInputs,
-): Promise<{ gpu: PricedGpu; note?: string }> {
-  const cap = values?.maxPricePerHourGbp ?? null;
-  const offer = (gpuModelId: string | null = null, tierId: string | null = null): PricedGpu => ({
-    rentalId: null,
-    gpuModelId,
-    tierId,
-    perHourGbp: null,
-    mostPerHourGbp: cap,
-  });
-  const unpriced = (why: string): { gpu: PricedGpu; note: string } => ({
-    gpu: offer(values?.gpuModelId?.[0], values?.tierId),
-    note: `It can't be priced, since ${why}.${cap === null ? "" : " Its maxPricePerHourGbp is the most that it can cost."}`,
+export async function priceNewRental(connection: Connection, inputs: ReadInputs): Promise<Quotation> {
+  const { values, unknown } = inputs;
+  const {
+    maxPricePerHourGbp: cap = null,
+    tierId = null,
+    gpuModelId: [gpuModelId = null] = [],
+  } = values ?? {};
+  const unpriced = (why: string): Quotation => ({
+    gpu: { rentalId: null, gpuModelId, tierId, perHourGbp: null, mostPerHourGbp: cap },
+    notes: [
+      sentences(
+        `It can't be priced, since ${why}.`,
+        cap && "Its maxPricePerHourGbp is the most that it can cost.",
+      ),
+    ],
   });
   if (!values) return unpriced("this version of pulumi-pendra can't read its inputs");
   const choosing = values.gpuModelId ? [] : ["models", "maxPricePerHourGbp"];
@@ -47,11 +50,9 @@ export async function priceNewRental(
   if (hidden) return unpriced(`its ${hidden} is secret or not known yet`);
 
   const [catalogue, models] = await Promise.all([
-    connection.catalogue.readWithRetries(Infinity),
-    values.models?.length ? connection.models.readWithRetries(Infinity) : [],
+    connection.catalogue.readWithRetries().then(orThrow),
+    values.models?.length ? connection.models.readWithRetries().then(orThrow) : [],
   ]);
-  if (catalogue instanceof PendraError) throw catalogue;
-  if (models instanceof PendraError) throw models;
   const { candidates, mistakes } = choose(values, catalogue, models);
   const [first] = candidates;
   if (mistakes.length > 0) return unpriced("its inputs no longer fit Pendra's catalogue");
@@ -59,13 +60,13 @@ export async function priceNewRental(
     return unpriced("Pendra's catalogue has no price for it just now");
 
   const most = Math.max(...candidates.map(({ pricePerHourGbp }) => pricePerHourGbp ?? cap ?? Infinity));
-  const notes = [
+  const note = sentences(
     most > first.pricePerHourGbp && "If its first choice has no capacity, a fallback may cost more.",
     hasExpiry(values) && "It has an expiry, so it may not run all month.",
-  ];
+  );
   const prices = { perHourGbp: first.pricePerHourGbp, mostPerHourGbp: Number.isFinite(most) ? most : null };
   return {
-    gpu: { ...offer(first.gpuModelId, first.tierId), ...prices },
-    note: notes.filter(Boolean).join(" "),
+    gpu: { rentalId: null, ...pick(first, "gpuModelId", "tierId"), ...prices },
+    notes: note ? [note] : [],
   };
 }

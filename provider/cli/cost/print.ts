@@ -1,6 +1,7 @@
-import { groupBy } from "../../base/group-by";
+import { groupBy } from "../../base/collections";
 import { pounds } from "../../base/money";
-import { describeBudget, HOURS_A_MONTH } from "../organisation/monthly";
+import { listed, sentences } from "../../base/text";
+import { describeBudget, HOURS_A_MONTH } from "../../core/bill";
 import { code, markdownTable } from "../terminal/markdown";
 import { type Column, layOut, paint, paragraph, sections, type Style } from "../terminal/table";
 import { type Estimate, isWithin } from "./estimate";
@@ -90,11 +91,13 @@ function cellsOf(estimate: Estimate, change: PricedChange, quote: Quote): string
 }
 
 function totalsOf({ before, after, difference }: Estimate): string[][] {
-  return [
-    ["Before", "", "", ...amountsOf(before, pounds)],
-    ["After", "", "", ...amountsOf(after, pounds)],
-    ["Difference", "", "", ...amountsOf(difference, signed)],
+  const row = (title: string, range: Range, format = pounds): string[] => [
+    title,
+    "",
+    "",
+    ...amountsOf(range, format),
   ];
+  return [row("Before", before), row("After", after), row("Difference", difference, signed)];
 }
 
 function amountsOf(range: Range, format: (amount: number) => string): [hour: string, month: string] {
@@ -115,8 +118,7 @@ function notesOf(estimate: Estimate, quote: Quote): string[] {
   const pairs = estimate.changes.flatMap((change) => change.notes.map((note) => ({ note, change })));
   const notes = [...groupBy(pairs, ({ note }) => note)].map(([note, group]) => {
     const names = group.map(({ change }) => nameOf(estimate, change));
-    const more = names.length - MOST_NAMES_IN_A_NOTE;
-    return `${names.slice(0, MOST_NAMES_IN_A_NOTE).map(quote).join(", ")}${more > 0 ? ` and ${more} more` : ""}: ${note}`;
+    return `${listed(names.map(quote), MOST_NAMES_IN_A_NOTE)}: ${note}`;
   });
   if (estimate.unpriced > 0)
     notes.push(`GPUs with no price, which the lower figures leave out: ${estimate.unpriced}.`);
@@ -134,9 +136,9 @@ function verdict(estimate: Estimate, maxIncreaseGbp: number | undefined): string
   if (isWithin(estimate, maxIncreaseGbp)) return `This change is within ${limit}.`;
   if (estimate.failures.length > 0) return `With a stack left out, this change can't be held to ${limit}.`;
   if (estimate.difference.perMonthGbp > maxIncreaseGbp) return `This change is over ${limit}.`;
-  const advice =
-    estimate.difference.mostPerMonthGbp === null
-      ? " Give each GPU that has no price a maxPricePerHourGbp."
-      : "";
-  return `This change could go over ${limit}.${advice}`;
+  const advice = "Give each GPU that has no price a maxPricePerHourGbp.";
+  return sentences(
+    `This change could go over ${limit}.`,
+    estimate.difference.mostPerMonthGbp === null && advice,
+  );
 }

@@ -1,5 +1,5 @@
 import { total } from "../../base/money";
-import { aMonth } from "../organisation/monthly";
+import { aMonth } from "../../core/bill";
 import type { Change } from "./changes";
 import type { PricedGpu } from "./price";
 
@@ -11,8 +11,7 @@ export interface Range {
   mostPerMonthGbp: number | null;
 }
 
-export interface PricedChange extends Omit<Change, "action"> {
-  action: Change["action"] | "scale";
+export interface PricedChange extends Change {
   /** What changes, besides the GPU and its tier. */
   detail: string | null;
   difference: Range;

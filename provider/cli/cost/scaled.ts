@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
-import { isObject } from "../../api/schemas/lenient";
+import { isObject } from "../../base/collections";
 import { total } from "../../base/money";
 import { hoursByBounds, parseScale } from "../../component/scale";
 import type { Properties } from "../../component/values";
+import { HOURS_A_MONTH } from "../../core/bill";
 import type { Connection } from "../../core/connection";
-import { HOURS_A_MONTH } from "../organisation/monthly";
 import { scalingIn } from "../stacks/fleets";
 import { ownerOf } from "../stacks/owners";
 import type { Stack } from "../stacks/read";
-import type { Preview } from "./preview";
+import { CHANGING_STEPS, type Preview } from "./preview";
 import { inputsOf, type PricedGpu, priceNewRental } from "./price";
-import { minus, type PricedChange, range, type Range, rangeOf, sum } from "./range";
+import { minus, type PricedChange, type Range, range, rangeOf, sum } from "./range";
 
 // A scaled fleet's members come and go with the load, so it is priced by its bounds. With min 1, max 4 and a window
 // that raises min to 3 for 200 of a month's 730 hours, it has 1,130 to 2,920 GPU-hours, whatever its size is now.
@@ -28,12 +28,9 @@ export function scaledFleets({ sizeSteps = [] }: Preview, { fleets = [] }: Stack
   // A preview leaves out what doesn't change.
   for (const { urn, scaling } of fleets)
     if (scaling) found.set(urn, { urns: [urn], before: scaling, after: scaling });
-  for (const { op, oldState, newState } of sizeSteps) {
-    if (!["create", "update", "replace", "delete"].includes(op)) continue;
+  for (const { op, oldState, newState } of sizeSteps.filter(({ op }) => CHANGING_STEPS.includes(op))) {
     const urns = [oldState, newState].flatMap((state) => state?.parent ?? []);
-    const [before, after] = [oldState, op === "delete" ? null : newState].map((state) =>
-      scalingIn(state?.inputs),
-    );
+    const [before, after] = [scalingIn(oldState), op === "delete" ? undefined : scalingIn(newState)];
     found.set(urns[0] ?? "", { urns, before, after });
   }
   return [...found.values()];
@@ -46,20 +43,18 @@ export async function priceScaled(
   billing: PricedGpu[],
   members: PricedChange[],
 ): Promise<{ before: Range; change?: PricedChange }> {
-  const [was, will] = await Promise.all(
-    [fleet.before, fleet.after].map((side) => side && priceBounds(connection, side)),
-  );
+  const was = fleet.before && (await priceBounds(connection, fleet.before));
+  const will = fleet.after && (await priceBounds(connection, fleet.after));
   const now = sum(billing.map(rangeOf));
   const before = was?.cost ?? now;
   // Equal inputs may hide a secret that has changed, which would replace the members.
-  const mayDiffer =
-    JSON.stringify(fleet.after ?? {}).includes("[secret]") &&
-    members.some(({ action }) => action === "replace");
+  const hasSecret = JSON.stringify(fleet.after ?? {}).includes("[secret]");
+  const mayDiffer = hasSecret && members.some(({ action }) => action === "replace");
   if (isDeepStrictEqual(fleet.before, fleet.after) && !mayDiffer) return { before };
 
   const after = will?.cost ?? sum([now, ...members.map(({ difference }) => difference)]);
   const count =
-    billing.length + members.reduce((sum, { starts, stops }) => sum + Number(!!starts) - Number(!!stops), 0);
+    billing.length + total(members.map(({ starts, stops }) => Number(!!starts) - Number(!!stops)));
   const urn = fleet.urns.at(-1) ?? "";
   const change: PricedChange = {
     ...ownerOf(urn),
@@ -80,7 +75,7 @@ async function priceBounds(
   { scale, next, ...inputs }: Properties,
 ): Promise<{ cost: Range; gpu: PricedGpu; bounds: string; notes: string[] }> {
   const { count, ...changed } = isObject(next) ? next : { count: next ?? 0 };
-  const { gpu, note } = await priceNewRental(connection, inputsOf(inputs));
+  const { gpu, notes } = await priceNewRental(connection, inputsOf(inputs));
   const { gpu: staged } = await priceNewRental(connection, inputsOf({ ...inputs, ...changed }));
   // The first members are those of `next`. NaN if it is hidden.
   const staging = Number(count);
@@ -94,5 +89,5 @@ async function priceBounds(
   const hasTop = staging >= 0 && gpu.mostPerHourGbp !== null && staged.mostPerHourGbp !== null;
   const cost = range(total([least / HOURS_A_MONTH]), hasTop ? total([most / HOURS_A_MONTH]) : null);
   const bounds = `${Math.min(...windows.map(({ min }) => min))}-${windows[0]?.max}`;
-  return { cost, gpu, bounds, notes: note ? [note] : [] };
+  return { cost, gpu, bounds, notes };
 }

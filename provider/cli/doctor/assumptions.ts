@@ -1,13 +1,14 @@
 import type { Gpu, Placement, Rental, Spend } from "../../api/schemas/compute";
 import type { Worker } from "../../api/schemas/workers";
 import { parseTime } from "../../base/clock";
+import { distinct } from "../../base/collections";
 import { includesId } from "../../base/ids";
 import { listed } from "../../base/text";
 import { fieldsOf } from "../../core/limits/limits";
-import { allowedOffers } from "../../core/offers/offers";
-import { rankOf } from "../../core/offers/tiers";
+import { allowedTiers, rankOf } from "../../core/offers/ids";
 import { isUp, needsStopping } from "../../core/rental/status";
-import { claimIn } from "../../core/renting/claim";
+import { claimIn } from "../../core/renting/tracing";
+import { modelsOf } from "../../core/serving/condition";
 
 export interface Diagnosis {
   check: string;
@@ -33,16 +34,12 @@ export function checkAssumptions(replies: Replies): Diagnosis[] {
   const running = rentals.filter(isUp);
   const lines = new Set(spend?.lines.filter(needsStopping).map(({ rentalId }) => rentalId));
   const listedIds = new Set(rentals.map(({ id }) => id));
-  const served = new Map(
-    workers?.map(({ workerId, models }) => [workerId, (models ?? []).map(({ id }) => id ?? "")]),
-  );
+  const served = new Map(workers?.map((worker) => [worker.workerId, modelsOf(worker)]));
   const ids = (some: Rental[]): string[] => some.map(({ id }) => id);
 
-  const statuses = [...new Set(rentals.map(({ status }) => status))];
-  const unrecoverable = rentals.filter(
-    (rental) =>
-      !rental.gpuModelId || !rental.requestedTierId || !rental.models || !parseTime(rental.createdAt),
-  );
+  const statuses = distinct(rentals.map(({ status }) => status));
+  const isMatchable = ({ gpuModelId, requestedTierId, models, createdAt }: Rental): unknown =>
+    gpuModelId && requestedTierId && models && parseTime(createdAt);
   const misnamed = running.filter(({ workerId, models }) =>
     models?.some((model) => !includesId(served.get(workerId ?? "") ?? [], model)),
   );
@@ -60,7 +57,7 @@ export function checkAssumptions(replies: Replies): Diagnosis[] {
     }),
     assume("recovery", rentals.length, "Listed rentals have their GPU, tier, models and time.", {
       fail: "An unanswered POST couldn't be matched to these, which lack a GPU, tier, models or time",
-      exceptions: ids(unrecoverable),
+      exceptions: ids(rentals.filter((rental) => !isMatchable(rental))),
     }),
     assume("list", lines.size, "Every live rental on the bill is listed.", {
       note: "The list lags or leaves out",
@@ -96,7 +93,7 @@ function assume(
 }
 
 function checkFloor(catalogue: Gpu[]): Diagnosis {
-  const allowed = [...new Set(allowedOffers(catalogue).map(({ tierId }) => tierId))];
+  const allowed = allowedTiers(catalogue);
   const strictest = Math.max(...allowed.map((tierId) => rankOf(tierId, catalogue) || 0));
   const weaker = allowed.filter((tierId) => rankOf(tierId, catalogue) < strictest);
   return assume("jurisdiction floor", 1, `The allowed tiers are: ${listed(allowed)}.`, {

@@ -20,9 +20,8 @@ export function checkBilling(rentals: Rental[], now: number): Diagnosis {
     const ran = ((status === "running" ? now : parseTime(stoppedAt)) - parseTime(startedAt)) / SECOND;
     // Times come in whole seconds, and the hours may be rounded to their last digit, but not so far as to hide a unit.
     const error = 3600 * 10 ** -Math.max(`${hoursBilled}`.split(".")[1]?.length ?? 0, 2);
-    return hoursBilled == null || !(ran > 0)
-      ? []
-      : { ran, billed: hoursBilled * 3600, error, isFinal: status !== "running" };
+    if (hoursBilled == null || !(ran > 0)) return [];
+    return { ran, billed: hoursBilled * 3600, error, isFinal: status !== "running" };
   });
   // A running rental's figure may lag.
   const judged = samples.some(({ isFinal }) => isFinal) ? samples.filter(({ isFinal }) => isFinal) : samples;
@@ -40,7 +39,6 @@ export function checkBilling(rentals: Rental[], now: number): Diagnosis {
   if (!isFine && !isCoarse)
     return note("hours_billed follows no unit of the time run, so there may be a minimum charge.");
   const detail = `Pendra bills ${fitting.map(([name]) => name).join(" or ")} (rentals compared: ${judged.length}).`;
-  return isFine
-    ? { check, result: "ok", detail }
-    : note(`${detail} A fleet that scales often will save less.`);
+  if (isFine) return { check, result: "ok", detail };
+  return note(`${detail} A fleet that scales often will save less.`);
 }

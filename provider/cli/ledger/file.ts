@@ -1,9 +1,8 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { lock } from "proper-lockfile";
-import { messageOf, PendraError } from "../../base/errors";
-import { readTextFile } from "../files/json-file";
-import { writeWhole } from "../files/write";
+import { PendraError } from "../../base/errors";
+import { couldNot, readTextFile, writeWhole } from "../files";
 import { Ledger, type Line, parseLedger } from "./format";
 
 /** A killed writer's lock lapses after this long. It must outlast the merge of the largest file, which blocks its renewal. */
@@ -18,8 +17,9 @@ export function readLedger(file: string): Ledger {
   try {
     if (suspect >= 0) readTextFile(file, { fatal: true });
   } catch {
+    const line = `Line ${text.slice(0, suspect).split("\n").length} of ${file}`;
     throw new PendraError(
-      `Line ${text.slice(0, suspect).split("\n").length} of ${file} has bytes that aren't text in its encoding, so the file was left as it is. Save it as UTF-8.`,
+      `${line} has bytes that aren't text in its encoding, so the file was left as it is. Save it as UTF-8.`,
     );
   }
   return parseLedger(text, file);
@@ -47,8 +47,6 @@ export async function mergeIntoFile(file: string, lines: Line[]): Promise<Ledger
       await unlock();
     }
   } catch (error) {
-    throw error instanceof PendraError
-      ? error
-      : new PendraError(`Couldn't write ${file}: ${messageOf(error)}.`);
+    throw couldNot(`write ${file}`, error);
   }
 }

@@ -1,14 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
-import { MINUTE } from "../../base/clock";
+import { DAY } from "../../base/clock";
+import { omitNullish } from "../../base/collections";
 import { PendraError } from "../../base/errors";
+import { parseJson } from "../../base/text";
+import { faultyField } from "../../base/validation";
 
 // A ledger is JSON Lines: one line for each month's bill, and one for each rental. It is the user's data, so a
 // field that this version doesn't know is kept, and so is a line that it can't read.
 
 export const FORMAT_VERSION = 1;
 export const UNKNOWN_TO_PENDRA = "unknown to Pendra";
-export const DAY_MS = 24 * 60 * MINUTE;
 
 const month = z.string().regex(/^\d{4}-\d\d$/);
 const text = z.string().nullish();
@@ -85,10 +87,8 @@ export class Ledger {
         ? keys.includes(line.keyFingerprint ?? "")
         : this.rentals.has(line.rentalId) && Boolean(line.status) && line.status !== UNKNOWN_TO_PENDRA;
     const isRecent = ({ seenAt }: Line): boolean =>
-      Math.abs(Date.parse(lines[0]?.seenAt ?? "") - Date.parse(seenAt)) < 31 * DAY_MS;
-    return (
-      !lines.some(isOurs) && [...this.rentals.values()].some((line) => keys.length > 0 || isRecent(line))
-    );
+      Math.abs(Date.parse(lines[0]?.seenAt ?? "") - Date.parse(seenAt)) < 31 * DAY;
+    return !lines.some(isOurs) && [...this.rentals.values()].some((line) => keys.length || isRecent(line));
   }
 
   keepDamaged(number: number, text: string, why: string): void {
@@ -104,7 +104,7 @@ export class Ledger {
     lines: Map<string, T>,
     key: string,
     line: T,
-    combine: (older: T, newer: T) => T,
+    combine: (...byAge: T[]) => T,
   ): boolean {
     const known = lines.get(key);
     if (!known) {
@@ -133,26 +133,20 @@ function mergeRentals(older: RentalLine, newer: RentalLine): RentalLine {
   return { ...older, ...omitNullish(newer), ...owner, ...stopped, charges };
 }
 
-export function omitNullish<T extends object>(fields: T): T {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null)) as T;
-}
-
 export function parseLedger(text: string, source: string): Ledger {
   const ledger = new Ledger();
   text.split(/\r\n|\r|\n/).forEach((written, index) => {
     if (written.trim() === "") return;
-    const json = parseLine(written);
-    if (Number((json as Partial<Line> | undefined)?.formatVersion) > FORMAT_VERSION)
+    // Trimming also drops the byte order mark that joining two files leaves.
+    const json = parseJson(written.trim()) as Line | undefined;
+    if (Number(json?.formatVersion) > FORMAT_VERSION)
       throw new PendraError(
         `Line ${index + 1} of ${source} was written by a newer pulumi-pendra. Upgrade the package.`,
       );
     const { error } = line.safeParse(json);
     // The line as it was read keeps the order of its fields.
     if (!error) return void ledger.merge([json as Line]);
-    const why =
-      json === undefined
-        ? "it isn't JSON"
-        : `its ${error.issues[0]?.path.join(".") || "content"} can't be read`;
+    const why = json === undefined ? "it isn't JSON" : `its ${faultyField(error) ?? "content"} can't be read`;
     ledger.keepDamaged(index + 1, written, why);
   });
 
@@ -164,13 +158,4 @@ export function parseLedger(text: string, source: string): Ledger {
     );
   }
   return ledger;
-}
-
-function parseLine(written: string): unknown {
-  try {
-    // Trimming also drops the byte order mark that joining two files leaves.
-    return JSON.parse(written.trim());
-  } catch {
-    return undefined;
-  }
 }

@@ -1,25 +1,17 @@
-import type { Endpoint } from "../../api/endpoints";
 import * as endpoints from "../../api/endpoints";
+import type { Endpoint } from "../../api/endpoints";
 import type { Rental, Spend } from "../../api/schemas/compute";
-import { parseTime } from "../../base/clock";
+import { DAY, parseTime } from "../../base/clock";
+import { distinct, omitNullish, pick } from "../../base/collections";
 import { attempt, PendraError } from "../../base/errors";
 import { total } from "../../base/money";
 import { monthToDate } from "../../core/bill";
 import type { Connection } from "../../core/connection";
-import type { RentalEntry } from "../../state/entries";
-import { readIfKnown, readInventory, workerNames } from "../organisation/inventory";
+import { readInventory, workerNames } from "../stacks/inventory";
 import { ownerOf, Owners } from "../stacks/owners";
 import { holdersOf, type Stack, whyUnreadable } from "../stacks/read";
-import { mapConcurrently } from "../terminal/concurrently";
-import {
-  type BillLine,
-  DAY_MS,
-  FORMAT_VERSION,
-  type Ledger,
-  omitNullish,
-  type RentalLine,
-  UNKNOWN_TO_PENDRA,
-} from "./format";
+import { mapConcurrently } from "../terminal/output";
+import { type BillLine, FORMAT_VERSION, type Ledger, type RentalLine, UNKNOWN_TO_PENDRA } from "./format";
 
 /** Something that a report lacks, or that is wrong. One with no rental or worker is about all of it. */
 export interface Caveat {
@@ -42,7 +34,7 @@ export async function observe(
   known: Ledger,
 ): Promise<Observation> {
   const { rentals: listedRentals, spend, failures } = await readInventory(connection);
-  const now = connection.client.serverNow();
+  const now = connection.serverNow();
   const common = { formatVersion: FORMAT_VERSION, seenAt: new Date(now).toISOString() } as const;
   const month = monthOf(spend, now);
   const stacks = await readStacks();
@@ -50,20 +42,19 @@ export async function observe(
   const caveats: Caveat[] = [...failures, ...whyUnreadable(stacks)].map((text) => ({ text }));
   const costs = costsOf(spend, caveats);
   /** Null after a failure, which costs only this rental. */
-  const read = async <T>(rentalId: string, endpoint: Endpoint<T>): Promise<T | undefined | null> => {
-    const result = await attempt(readIfKnown(connection, endpoint));
+  const read = async <T,>(rentalId: string, endpoint: Endpoint<T>): Promise<T | undefined | null> => {
+    const result = await attempt(connection.callIfKnown(endpoint));
     if (!(result instanceof PendraError)) return result;
     caveats.push({ rentalId, text: result.message });
     return null;
   };
 
   // The list may leave out a rental that has stopped since the ledger saw it. The last shows whose ledger it is.
-  const open = [...known.rentals.values()].filter(
-    ({ status }, index) =>
-      (status !== "stopped" && status !== UNKNOWN_TO_PENDRA) || index === known.rentals.size - 1,
-  );
-  const ids = new Set([...listedRentals.keys(), ...holders.keys(), ...open.map(({ rentalId }) => rentalId)]);
-  const owners = new Owners(stacks, [...known.rentals.values()]);
+  const earlierLines = [...known.rentals.values()];
+  const isOver = ({ status }: RentalLine): boolean => status === "stopped" || status === UNKNOWN_TO_PENDRA;
+  const open = earlierLines.filter((line) => !isOver(line) || line === earlierLines.at(-1));
+  const ids = distinct([...listedRentals.keys(), ...holders.keys(), ...open.map(({ rentalId }) => rentalId)]);
+  const owners = new Owners(stacks, earlierLines);
   const nameOf = workerNames(connection);
   const lineOf = async (id: string): Promise<RentalLine> => {
     const [entry, earlier] = [holders.get(id)?.[0], known.rentals.get(id)];
@@ -72,7 +63,15 @@ export async function observe(
       listedRentals.get(id) ?? read(id, endpoints.rental(id)),
       earlier?.placement ?? (neverRan ? undefined : read(id, endpoints.placement(id))),
     ]);
-    const rental = shown ?? recorded(id, entry, shown === null ? "" : UNKNOWN_TO_PENDRA);
+    // A stack has recorded something of a rental that Pendra doesn't show.
+    const { tierId, rentedGpuModelId, ...stored } = entry?.state ?? {};
+    const recorded = { ...pick(stored, "workerId", "createdAt", "startedAt"), gpuModelId: rentedGpuModelId };
+    const rental: Rental = shown ?? {
+      id,
+      status: shown === null ? "" : UNKNOWN_TO_PENDRA,
+      ...recorded,
+      requestedTierId: tierId,
+    };
     const workerName = entry?.state.workerName ?? earlier?.workerName ?? (await nameOf(rental));
     const byName = entry || earlier?.stack ? undefined : owners.shownBy(workerName);
     const owner = entry
@@ -89,28 +88,23 @@ export async function observe(
       status: rental.status || undefined,
       gpuModelId: rental.gpuModelId,
       tierId: rental.requestedTierId,
-      createdAt: rental.createdAt,
-      startedAt: rental.startedAt,
-      stoppedAt: rental.stoppedAt,
-      pricePerHourGbp: rental.pricePerHourGbp,
+      ...pick(rental, "createdAt", "startedAt", "stoppedAt", "pricePerHourGbp"),
       placement: placement ?? entry?.state.placement,
       charges: costGbp === undefined ? {} : { [month]: omitNullish({ costGbp, stack }) },
     });
   };
-  const rentals = await mapConcurrently([...ids], lineOf, "Reading audit records");
-  const { keyFingerprint } = connection.client.identity;
-  const checkedOn = common.seenAt.slice(0, 10);
-  return {
-    bill: { ...common, kind: "bill", month, totalGbp: monthToDate(spend), checkedOn, keyFingerprint },
-    rentals,
-    periodStart: spend.periodStart ?? null,
-    caveats,
+  const rentals = await mapConcurrently(ids, lineOf, "Reading audit records");
+  const checked = {
+    checkedOn: common.seenAt.slice(0, 10),
+    keyFingerprint: connection.identity.keyFingerprint,
   };
+  const bill: BillLine = { ...common, kind: "bill", month, totalGbp: monthToDate(spend), ...checked };
+  return { bill, rentals, periodStart: spend.periodStart ?? null, caveats };
 }
 
 /** The bill names its own month. A day is added, since midnight in Britain can be the day before in UTC. */
 function monthOf({ periodStart }: Spend, now: number): string {
-  return new Date(parseTime(periodStart) + DAY_MS || now).toISOString().slice(0, 7);
+  return new Date(parseTime(periodStart) + DAY || now).toISOString().slice(0, 7);
 }
 
 function costsOf({ lines }: Spend, caveats: Caveat[]): Map<string, number> {
@@ -121,10 +115,4 @@ function costsOf({ lines }: Spend, caveats: Caveat[]): Map<string, number> {
     else costs.set(rentalId, total([costs.get(rentalId), costGbp]));
   }
   return costs;
-}
-
-/** What a stack recorded of a rental that Pendra doesn't show. */
-function recorded(id: string, entry: RentalEntry | undefined, status: string): Rental {
-  const { workerId, rentedGpuModelId: gpuModelId, tierId, createdAt, startedAt } = entry?.state ?? {};
-  return { id, status, workerId, gpuModelId, requestedTierId: tierId, createdAt, startedAt };
 }

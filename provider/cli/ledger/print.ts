@@ -1,7 +1,7 @@
 import { stringify } from "csv-stringify/sync";
-import { pounds } from "../../base/money";
-import { printable } from "../../base/text";
-import { fieldsOf } from "../../core/limits/limits";
+import { pounds, total } from "../../base/money";
+import { printable, sentences } from "../../base/text";
+import { describePlacement } from "../../core/limits/limits";
 import { paragraph, sections, table } from "../terminal/table";
 import type { Caveat } from "./observe";
 import type { WorkerUse } from "./requests";
@@ -39,14 +39,11 @@ export function asRecord(row: Row): Record<string, unknown> {
 
 /** Each row has the date, its own caveats and those of the whole report, so that no filter can lose them. */
 export function asCsv({ rows, asOf, caveats }: Report): string {
-  const caveatsOf = (row: Row): string[] =>
-    caveats
-      .filter(
-        ({ rentalId = row.rentalId, workerId = row.workerId }) =>
-          rentalId === row.rentalId && workerId === row.workerId,
-      )
-      .map(({ text }) => text);
-  const records = rows.map((row) => ({ ...asRecord(row), asOf, caveats: caveatsOf(row).join(" ") }));
+  const records = rows.map((row) => {
+    const applies = ({ rentalId, workerId = row.workerId }: Caveat): boolean =>
+      (rentalId ?? row.rentalId) === row.rentalId && workerId === row.workerId;
+    return { ...asRecord(row), asOf, caveats: sentences(...caveats.filter(applies).map(({ text }) => text)) };
+  });
   const string = (text: string): string => printable(text).trim();
   const cast = { string, object: (placement: object) => string(JSON.stringify(placement)) };
   return stringify(records, { header: true, escape_formulas: true, cast });
@@ -56,22 +53,20 @@ export function asText(report: Report, month: string | undefined): string {
   const { rows, requestDays, byStack, breaches, caveats } = report;
   const cost = ({ costGbp }: Pick<Row, "costGbp">): string =>
     costGbp === null ? "unknown" : pounds(costGbp);
-  const requests = rows.reduce((sum, row) => sum + (row.requests ?? 0), 0);
+  const requests = total(rows.map((row) => row.requests));
   return sections(
     table(rows, {
       RENTAL: (row) => row.rentalId ?? (row.kind === "worker" ? "(not a rental)" : "(unattributed)"),
-      STACK: (row) => row.stack,
-      RESOURCE: (row) => row.resource,
-      "WORKER ID": (row) => row.workerId,
-      STATUS: (row) => row.status,
-      TIER: (row) => row.tierId,
-      STARTED: (row) => row.startedAt,
-      STOPPED: (row) => row.stoppedAt,
+      STACK: "stack",
+      RESOURCE: "resource",
+      "WORKER ID": "workerId",
+      STATUS: "status",
+      TIER: "tierId",
+      STARTED: "startedAt",
+      STOPPED: "stoppedAt",
       [month ?? "THIS MONTH"]: cost,
-      ...((requestDays ?? breaches) && {
-        [month ? "REQUESTS" : `REQUESTS (${requestDays} D)`]: (row: Row) => row.requests,
-      }),
-      PLACEMENT: (row) => row.placement && [...fieldsOf(row.placement).values()].join(", "),
+      ...((requestDays ?? breaches) && { [month ? "REQUESTS" : `REQUESTS (${requestDays} D)`]: "requests" }),
+      PLACEMENT: (row) => row.placement && describePlacement(row.placement),
     }),
     month && table(byStack, { STACK: ({ stack }) => stack ?? "(no stack)", [month]: cost }),
     [

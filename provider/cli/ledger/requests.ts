@@ -1,7 +1,6 @@
-import * as endpoints from "../../api/endpoints";
-import { LOG_PAGE_SIZE, pages } from "../../api/paging";
+import type { Client } from "../../api/client";
+import { logSince } from "../../api/paging";
 import { parseTime } from "../../base/clock";
-import type { Connection } from "../../core/connection";
 import { placementBreach } from "../../core/limits/limits";
 import type { RentalLine } from "./format";
 
@@ -16,22 +15,15 @@ export interface WorkerUse {
  * Counts each worker's requests. It reads the whole log for the period, since Pendra's own breakdown stops at ten
  * workers, and the eleventh may be the one abroad. A row whose time can't be read counts as within the period.
  */
-export async function countRequests(
-  { client }: Connection,
-  from: number,
-  until: number,
-): Promise<WorkerUse[]> {
+export async function countRequests(client: Client, from: number, until: number): Promise<WorkerUse[]> {
   const uses = new Map<string | null, WorkerUse>();
-  for await (const rows of pages(client, endpoints.usageLogs, LOG_PAGE_SIZE)) {
-    const recent = rows.filter(({ createdAt }) => !(parseTime(createdAt) < from));
-    for (const { workerId = null, workerName, createdAt, statusCode } of recent) {
+  for await (const rows of logSince(client, from)) {
+    for (const { workerId = null, workerName, createdAt, statusCode } of rows) {
       const reachedNoWorker = !workerId && (statusCode ?? 0) >= 400;
       if (reachedNoWorker || parseTime(createdAt) >= until) continue;
       const use = uses.get(workerId) ?? { workerId, workerName, requests: 0 };
-      use.requests++;
-      uses.set(workerId, use);
+      uses.set(workerId, { ...use, requests: use.requests + 1 });
     }
-    if (recent.length < rows.length) break;
   }
   return [...uses.values()];
 }

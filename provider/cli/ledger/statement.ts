@@ -1,5 +1,5 @@
+import { groupBy } from "../../base/collections";
 import { PendraError } from "../../base/errors";
-import { groupBy } from "../../base/group-by";
 import { total } from "../../base/money";
 import { listed } from "../../base/text";
 import type { BillLine, Ledger, RentalLine } from "./format";
@@ -31,11 +31,10 @@ export function statementOf(ledger: Ledger, month: string, scope: "that month" |
     Boolean(startedAt && startedAt.slice(0, 7) <= month) && (stoppedAt ?? month) >= month;
   const rentals = [...ledger.rentals.values()]
     .filter((line) => scope === "every rental" || ranThen(line))
-    .map((line) => ({
-      ...line,
-      stack: line.charges[month]?.stack ?? line.stack,
-      costGbp: line.charges[month]?.costGbp ?? (mayHaveBilled(line) ? null : 0),
-    }));
+    .map((line) => {
+      const { stack, costGbp = mayHaveBilled(line) ? null : 0 } = line.charges[month] ?? {};
+      return { ...line, stack: stack ?? line.stack, costGbp };
+    });
   const unattributedGbp = total([bill.totalGbp, ...rentals.map(({ costGbp }) => -(costGbp ?? 0))]);
 
   const charges = [...rentals, { stack: null, costGbp: unattributedGbp }].filter(({ costGbp }) => costGbp);

@@ -1,4 +1,5 @@
-import { groupBy } from "../../base/group-by";
+import { groupBy, pick } from "../../base/collections";
+import { PRICED_INPUTS } from "../../component/fleet";
 import { FLEET_TYPE, kindOf } from "../../component/names";
 import type { Properties } from "../../component/values";
 import type { Deployment, Resource } from "../../engine/deployment";
@@ -18,15 +19,13 @@ export function fleetsIn({ resources }: Deployment): Fleet[] {
   return fleets.map(({ urn }) => ({
     urn,
     entries: children.get(urn)?.filter(({ type }) => kindOf(type) === "rental") ?? [],
-    scaling: scalingIn(children.get(urn)?.find(({ type }) => kindOf(type) === "size")?.inputs),
+    scaling: scalingIn(children.get(urn)?.find(({ type }) => kindOf(type) === "size")),
   }));
 }
 
 /** Of a size entry's inputs, those that decide the bounds and the price. */
-export function scalingIn(inputs: Properties | null | undefined): Properties | undefined {
-  if (!inputs) return undefined;
-  const { scale, next, tierId, gpuModelId, models, maxPricePerHourGbp } = inputs;
-  return { scale, next, tierId, gpuModelId, models, maxPricePerHourGbp };
+export function scalingIn(entry: { inputs: Properties } | null | undefined): Properties | undefined {
+  return entry ? pick(entry.inputs, ...PRICED_INPUTS) : undefined;
 }
 
 /** The URN of a member's fleet, which is its parent, and has its name without the index. */

@@ -1,12 +1,13 @@
 import type { Rental } from "../../api/schemas/compute";
-import { FLEET_TYPE } from "../../component/names";
+import { distinct } from "../../base/collections";
 import type { Connection } from "../../core/connection";
 import { needsStopping } from "../../core/rental/status";
-import type { RentalEntry } from "../../state/entries";
-import { type Inventory, readInventory, workerNames } from "../organisation/inventory";
-import { mapConcurrently } from "../terminal/concurrently";
+import { isCurrent, type RentalEntry } from "../../state/entries";
+import { mapConcurrently } from "../terminal/output";
+import { fleetUrnOf } from "./fleets";
+import { type Inventory, readInventory, workerNames } from "./inventory";
 import { type Owner, ownerOf, Owners } from "./owners";
-import { holdersOf, type Stack, whyUnreadable } from "./read";
+import { holdersOf, type Stack, stackNameOf, whyUnreadable } from "./read";
 import { findUnrecorded } from "./unrecorded";
 
 /** A rental that bills or is about to, and whose it is. */
@@ -44,24 +45,20 @@ export async function survey(connection: Connection, readStacks: () => Promise<S
     const known = { rental, holders, workerName };
     if (holders[0]) return { ...known, owner: ownerOf(holders[0].urn), ownership: ownershipOf(holders) };
     const order = unrecorded.get(rental.id);
-    return order
-      ? { ...known, owner: ownerOf(order.urn), ownership: order.ownership }
-      : { ...known, ownership: unheld, likelyOwner: owners.likely(workerName) };
+    if (order) return { ...known, ...order };
+    return { ...known, ownership: unheld, likelyOwner: owners.likely(workerName) };
   });
   return { ...inventory, live, stacks };
 }
 
-export function stacksHolding(holders: RentalEntry[]): string[] {
-  return [...new Set(holders.map(({ urn }) => ownerOf(urn).stack))];
-}
+export const stacksHolding = (holders: RentalEntry[]): string[] =>
+  distinct(holders.map(({ urn }) => stackNameOf(urn)));
 
 function ownershipOf(holders: RentalEntry[]): LiveRental["ownership"] {
   // A run can fail between a member's taking a spare and the delete of the member that had it.
-  const members = holders.filter(
-    ({ resource }) => !resource.delete && resource.parent?.includes(`${FLEET_TYPE}::`),
-  );
+  const members = holders.filter((entry) => isCurrent(entry) && fleetUrnOf(entry.urn));
   if (stacksHolding(holders).length > 1 || members.length > 1) return "shared";
-  return holders.every(({ resource }) => resource.delete) ? "replaced" : "held";
+  return holders.some(isCurrent) ? "held" : "replaced";
 }
 
 export const LOST_ADVICE =

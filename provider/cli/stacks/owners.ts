@@ -1,5 +1,6 @@
+import { distinct, groupBy } from "../../base/collections";
 import { parseUrn } from "../../component/names";
-import { claimIn } from "../../core/renting/claim";
+import { claimIn } from "../../core/renting/tracing";
 import { claimOf } from "../../state/claims";
 import { claimedCreates, rentalEntries } from "../../state/entries";
 import { type Stack, stackNameOf } from "./read";
@@ -10,34 +11,25 @@ export interface Owner {
   resource: string;
 }
 
-export function ownerOf(urn: string): Owner {
-  return { stack: stackNameOf(urn), resource: parseUrn(urn).name };
-}
+export const ownerOf = (urn: string): Owner => ({ stack: stackNameOf(urn), resource: parseUrn(urn).name });
 
 /** Reads a worker's name, which is by default `<project>-<stack>-<resource>-<claim>`, for its rental's owner. */
 export class Owners {
-  private readonly byClaim = new Map<string, Owner>();
+  private readonly byClaim: Map<string | undefined, Owner>;
   /** Stacks by the start of their workers' default names. Two stacks can share one. */
-  private readonly byPrefix = new Map<string, Set<string>>();
-  private readonly resources = new Set<string>();
+  private readonly byPrefix: Map<string, string[]>;
+  private readonly resources: Set<string>;
 
   /** `earlier` are owners that a ledger remembers. */
-  constructor(stacks: Stack[], earlier: { stack?: string | null; resource?: string | null }[] = []) {
-    for (const stack of stacks) {
-      if (stack.name) this.addStack(stack.name);
-      const orders = [
-        ...rentalEntries(stack).map(({ urn, state }) => ({ urn, claim: state.claim })),
-        ...claimedCreates(stack).map(({ urn, inputs }) => ({ urn, claim: claimOf(inputs)?.id })),
-      ];
-      for (const { urn, claim } of orders) {
-        this.resources.add(resourceKey(ownerOf(urn)));
-        if (claim) this.byClaim.set(claim, ownerOf(urn));
-      }
-    }
-    for (const { stack, resource } of earlier) {
-      if (stack) this.addStack(stack);
-      if (stack && resource) this.resources.add(resourceKey({ stack, resource }));
-    }
+  constructor(stacks: Stack[], earlier: Partial<Record<keyof Owner, string | null>>[] = []) {
+    const orders = stacks.flatMap((stack) => [
+      ...rentalEntries(stack).map(({ urn, state }) => [state.claim, ownerOf(urn)] as const),
+      ...claimedCreates(stack).map(({ urn, inputs }) => [claimOf(inputs)?.id, ownerOf(urn)] as const),
+    ]);
+    const names = [...stacks.map(({ name }) => name), ...earlier.map(({ stack }) => stack)];
+    this.byClaim = new Map(orders);
+    this.byPrefix = groupBy(distinct(names.flatMap((name) => name ?? [])), (name) => name.replace("/", "-"));
+    this.resources = new Set([...orders.map(([, owner]) => owner), ...earlier].map(resourceKey));
   }
 
   /** The owner that the name shows, if it can be read in only one way. */
@@ -59,16 +51,11 @@ export class Owners {
   private readingsOf(workerName: string | null | undefined): Owner[] {
     const name = withoutClaim(workerName) ?? "";
     return [...name.matchAll(/-/g)].flatMap(({ index }) =>
-      [...(this.byPrefix.get(name.slice(0, index)) ?? [])].map((stack) => ({
+      (this.byPrefix.get(name.slice(0, index)) ?? []).map((stack) => ({
         stack,
         resource: name.slice(index + 1),
       })),
     );
-  }
-
-  private addStack(stack: string): void {
-    const prefix = stack.replace("/", "-");
-    this.byPrefix.set(prefix, (this.byPrefix.get(prefix) ?? new Set<string>()).add(stack));
   }
 }
 
@@ -81,5 +68,5 @@ function withoutClaim(workerName: string | null | undefined): string | undefined
 const withoutIndex = (resource: string): string => resource.replace(/-\d+$/, "");
 
 /** The stacks of a project run one program, so they share their resources' names. */
-const resourceKey = ({ stack, resource }: Owner): string =>
-  `${stack.split("/")[0]}/${withoutIndex(resource)}`;
+const resourceKey = ({ stack, resource }: Partial<Record<keyof Owner, string | null>>): string =>
+  `${stack?.split("/")[0]}/${withoutIndex(resource ?? "")}`;

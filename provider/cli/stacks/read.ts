@@ -4,18 +4,18 @@ import { join } from "node:path";
 import { attempt, messageOf, optional, PendraError } from "../../base/errors";
 import { kindOf, parseUrn } from "../../component/names";
 import { cliBackend } from "../../engine/backend";
-import { pulumi } from "../../engine/cli";
+import { runPulumi } from "../../engine/cli";
 import { type Deployment, parseDeployment, type Update } from "../../engine/deployment";
 import {
   byRental,
   claimedCreates,
+  isCurrent,
   ourPendingCreates,
   rentalEntries,
   type RentalEntry,
 } from "../../state/entries";
-import { readJsonFile } from "../files/json-file";
-import { mapConcurrently } from "../terminal/concurrently";
-import { note } from "../terminal/output";
+import { readJsonFile } from "../files";
+import { mapConcurrently, note } from "../terminal/output";
 import { type Fleet, fleetsIn } from "./fleets";
 
 export interface StackOptions {
@@ -62,17 +62,12 @@ export async function readBackend(): Promise<Map<string, Stack>> {
   const names = listing instanceof PendraError ? await listStateFiles() : listing;
   const stacks = await exportStacks(names);
   const isWhole = whyUnreadable(stacks).length === 0;
-  if (listing instanceof PendraError && isWhole)
-    throw new PendraError(
-      `${listing.message} One stack's state may be damaged. Name the stacks with --stack.`,
-    );
+  const advice = "One stack's state may be damaged. Name the stacks with --stack.";
+  if (listing instanceof PendraError && isWhole) throw new PendraError(`${listing.message} ${advice}`);
   const asksAgain = !isWhole && names === listing;
   const left = new Set((asksAgain && (await optional(cliBackend.listStacks("backend")))) || names);
-  return new Map(
-    stacks
-      .map((stack, index) => [names[index] ?? "", stack] as const)
-      .filter(([name, { failure }]) => !failure || left.has(name)),
-  );
+  const named = stacks.map((stack, index) => [names[index] ?? "", stack] as const);
+  return new Map(named.filter(([name, { failure }]) => !failure || left.has(name)));
 }
 
 /** Says so if there are none, which is usually the wrong backend. */
@@ -85,13 +80,14 @@ export async function listStacks(scope: "backend" | "project"): Promise<string[]
 
 /** With one damaged state, a self-managed backend lists no stack and names none. A local one's folder still does. */
 async function listStateFiles(): Promise<string[]> {
-  const [, root] = /"url": "file:\/\/([^"?]+)/.exec((await optional(pulumi("whoami", "--json"))) ?? "") ?? [];
+  const [, root] =
+    /"url": "file:\/\/([^"?]+)/.exec((await optional(runPulumi(["whoami", "--json"]))) ?? "") ?? [];
   const folder = root && join(root.replace(/^~/, homedir()), ".pulumi/stacks");
-  const files =
-    folder && existsSync(folder) ? readdirSync(folder, { recursive: true, encoding: "utf8" }) : [];
-  return files
-    .flatMap((file) => /^([^/]+\/[^/]+)\.json(\.gz)?$/.exec(file)?.[1] ?? [])
-    .map((name) => `organization/${name}`);
+  if (!folder || !existsSync(folder)) return [];
+  const files = readdirSync(folder, { recursive: true, encoding: "utf8" });
+  return files.flatMap(
+    (file) => /^([^/]+\/[^/]+)\.json(\.gz)?$/.exec(file)?.[1]?.replace(/^/, "organization/") ?? [],
+  );
 }
 
 function exportStacks(names: (string | undefined)[]): Promise<Stack[]> {
@@ -102,9 +98,8 @@ function exportStacks(names: (string | undefined)[]): Promise<Stack[]> {
       return { ...stackOf(deployment, name), history };
     } catch (error) {
       const stack = name ? `The stack ${name}` : "The current stack";
-      return unreadable(
-        `${stack} can't be read. ${messageOf(error)} Name readable stacks with --stack, or give exported files with --state.`,
-      );
+      const advice = "Name readable stacks with --stack, or give exported files with --state.";
+      return unreadable(`${stack} can't be read. ${messageOf(error)} ${advice}`);
     }
   };
   return mapConcurrently(names, exportStack, "Reading stacks", EXPORTS_AT_ONCE);
@@ -130,6 +125,5 @@ export function stackNameOf(urn: string): string {
 
 /** The entries that hold each rental, by its id. One that has been replaced comes after those that haven't. */
 export function holdersOf(stacks: Stack[]): Map<string, RentalEntry[]> {
-  const isReplaced = ({ resource }: RentalEntry): number => Number(resource.delete === true);
-  return byRental(stacks.flatMap(rentalEntries).sort((a, b) => isReplaced(a) - isReplaced(b)));
+  return byRental(stacks.flatMap(rentalEntries).sort((a, b) => Number(isCurrent(b)) - Number(isCurrent(a))));
 }

@@ -7,11 +7,12 @@ import { knownRentals } from "../../rules/holders";
 import type { Fate } from "../../rules/orders";
 import { NO_PROGRAM, type View } from "../../rules/view";
 import { stackStateOf } from "../../state/snapshot";
+import { type Owner, ownerOf } from "./owners";
 import type { Stack } from "./read";
 
 /** A live rental that no entry holds, but that an order in a stack's state made or may have made. */
 export interface Unrecorded {
-  urn: string;
+  owner: Owner;
   /** An update that is running records its rental within moments of the worker's connecting. */
   ownership: "being created" | "lost";
 }
@@ -21,21 +22,17 @@ const RECORDED_WITHIN_INTERVALS = 2;
 /** These stacks as the rules see them, with no program. */
 export function viewOfStacks({ clock }: Connection, stacks: Stack[]): View {
   const states = stacks.map((stack) => stackStateOf(stack, stack.history ?? [], clock.now()));
-  return {
-    ...NO_PROGRAM,
-    entries: states.flatMap(({ entries }) => entries),
-    orders: states.flatMap(({ orders }) => orders),
-  };
+  const [entries, orders] = [
+    states.flatMap(({ entries }) => entries),
+    states.flatMap(({ orders }) => orders),
+  ];
+  return { ...NO_PROGRAM, entries, orders };
 }
 
 /** What became of the orders that aren't spent, by one look. */
 export function traceOpenOrders(connection: Connection, view: View): Promise<Fate[]> {
-  const known = knownRentals(view);
-  return traceOrders(
-    connection,
-    view.orders.filter(({ isSpent }) => !isSpent),
-    () => known,
-  );
+  const [open, known] = [view.orders.filter(({ isSpent }) => !isSpent), knownRentals(view)];
+  return traceOrders(connection, open, () => known);
 }
 
 /** By rental id. */
@@ -43,26 +40,20 @@ export async function findUnrecorded(
   connection: Connection,
   stacks: Stack[],
 ): Promise<Map<string, Unrecorded>> {
-  const { client } = connection;
+  const patienceMs = RECORDED_WITHIN_INTERVALS * connection.settings.rentIntervalMs;
   const isOverdue = (rental: Rental): boolean =>
-    hasStarted(rental) &&
-    mayBeAtLeast(
-      client.serverNow() - parseTime(rental.startedAt),
-      RECORDED_WITHIN_INTERVALS * client.settings.rentIntervalMs,
-    );
+    hasStarted(rental) && mayBeAtLeast(connection.serverNow() - parseTime(rental.startedAt), patienceMs);
 
   const found = new Map<string, Unrecorded>();
   for (const fate of await traceOpenOrders(connection, viewOfStacks(connection, stacks))) {
-    const { urn, keptAs } = fate.order;
+    const owner = ownerOf(fate.order.urn);
+    const isLost = fate.outcome === "lost" && (fate.order.keptAs === "entry" || isOverdue(fate.rental));
     if (fate.outcome === "lost")
-      found.set(fate.rental.id, {
-        urn,
-        ownership: keptAs === "entry" || isOverdue(fate.rental) ? "lost" : "being created",
-      });
+      found.set(fate.rental.id, { owner, ownership: isLost ? "lost" : "being created" });
     // With no proof, only a rental that is too young to have been recorded gets the benefit of the doubt.
-    const young =
-      fate.outcome === "in doubt" ? fate.doubt.candidates.filter((rental) => !isOverdue(rental)) : [];
-    for (const { id } of young) if (!found.has(id)) found.set(id, { urn, ownership: "being created" });
+    for (const rental of fate.outcome === "in doubt" ? fate.doubt.candidates : [])
+      if (!isOverdue(rental) && !found.has(rental.id))
+        found.set(rental.id, { owner, ownership: "being created" });
   }
   return found;
 }

@@ -1,20 +1,21 @@
-import { findExpired } from "../../actions/reap";
+import { findReapable } from "../../actions/reap";
 import { hasStatus } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
-import { parseTime } from "../../base/clock";
-import { attempt, PendraError } from "../../base/errors";
+import { isoTime, parseTime } from "../../base/clock";
+import { filterFields, mapFields } from "../../base/collections";
+import { attempt, failureIn, unlessFailed } from "../../base/errors";
 import { total } from "../../base/money";
 import { parseUrn } from "../../component/names";
+import { projectBill } from "../../core/bill";
 import type { Connection } from "../../core/connection";
 import { conditionOf, workerIn } from "../../core/serving/condition";
 import { assessHealth } from "../../core/serving/health";
 import { expiryTime } from "../../rules/expiry";
-import { byRental, expiryEntries } from "../../state/entries";
-import { isoTime, projectBill } from "../organisation/monthly";
+import { byRental, expiryEntries, type RentalEntry } from "../../state/entries";
 import { fleetUrnOf } from "../stacks/fleets";
 import type { LiveRental, Survey } from "../stacks/live";
 import { whyUnreadable } from "../stacks/read";
-import { mapConcurrently } from "../terminal/concurrently";
+import { mapConcurrently } from "../terminal/output";
 import { assessFleets } from "./fleets";
 import { readLastRequests } from "./last-requests";
 import {
@@ -29,35 +30,33 @@ import { type GpuStatus, type Problem, PROBLEM_KINDS, SOURCES, type Status } fro
 /** A last use can take a request for each idle GPU, so with `isRoutine` it is read only where an expiry needs it. */
 export async function assess(connection: Connection, survey: Survey, isRoutine = false): Promise<Status> {
   const { live, spend, stacks } = survey;
-  const now = connection.client.serverNow();
+  const now = connection.serverNow();
   const rentals = live.map(({ rental }) => rental);
   const judged = byRental(stacks.flatMap(expiryEntries));
-  const watched = rentals.filter(
-    ({ id }) => !isRoutine || judged.get(id)?.some(({ state }) => state.expireWhenIdle),
-  );
+  const mayGoIdle = ({ id }: Rental): unknown => judged.get(id)?.some(({ state }) => state.expireWhenIdle);
   const [workers, usage, idleEntries] = await Promise.all([
-    connection.workers.readWithRetries(Infinity),
-    attempt(readLastRequests(connection, watched, now)),
+    connection.workers.readWithRetries(),
+    attempt(readLastRequests(connection, isRoutine ? rentals.filter(mayGoIdle) : rentals, now)),
     findEntriesWithNoGpu(connection, survey),
   ]);
-  const lastRequests = usage instanceof PendraError ? undefined : usage;
+  const lastRequests = unlessFailed(usage);
   const lastRequestOf = ({ workerId }: Rental): number | undefined => lastRequests?.get(workerId ?? "");
   // Without the log, idleness can't be seen. Of several entries that hold a rental, the most patient counts.
   const expiryOf = ({ rental }: LiveRental): number => {
     const lastUse = lastRequests ? (lastRequestOf(rental) ?? NaN) : Infinity;
-    const times = judged
-      .get(rental.id)
-      ?.map(({ state }) => expiryTime(rental, state, parseTime(state.readyAt), lastUse));
-    return Math.max(...(times ?? [Infinity]));
+    const timeOf = ({ state }: RentalEntry): number =>
+      expiryTime(rental, state, parseTime(state.readyAt), lastUse);
+    return Math.max(...(judged.get(rental.id)?.map(timeOf) ?? [Infinity]));
   };
 
   // Only those that look due are put to the test that `reap` uses, which takes requests for each.
   const due = live.filter((gpu) => expiryOf(gpu) <= now).flatMap(({ rental }) => judged.get(rental.id) ?? []);
-  const expired = new Map((await findExpired(connection, due)).expired.map(({ id, why }) => [id, why]));
+  const expired = new Map(
+    (await findReapable(connection, due)).map((gpu) => [gpu.id, gpu.isExpired && gpu.why]),
+  );
   // A killed run leaves pending creates too, so an update also needs a GPU that is still on its way.
-  const isOnItsWay = ({ rental }: LiveRental): boolean =>
-    /booting|loading/.test(conditionOf(rental, undefined));
-  const booting = new Set(live.filter(isOnItsWay).map(({ owner }) => owner?.stack));
+  const onTheirWay = live.filter(({ rental }) => /booting|loading/.test(conditionOf(rental, undefined)));
+  const booting = new Set(onTheirWay.map(({ owner }) => owner?.stack));
   const updating = new Set(stacks.filter((stack) => stack.pendingCreates.length > 0).map(({ name }) => name));
   const isRolling = (stack?: string): boolean => updating.has(stack) && booting.has(stack);
 
@@ -107,17 +106,16 @@ export async function assess(connection: Connection, survey: Survey, isRoutine =
   const gpus = assessed.map(({ status }) => status);
   const prices = rentals.map((rental) => rental.pricePerHourGbp);
   const budget = projectBill(spend, prices, now);
-  const reads = { workers, usage };
-  const isRefused = (source: string): boolean => hasStatus(reads[source as keyof typeof reads], 403);
-  const missingPermissions = SOURCES.filter(isRefused).map((source) => `${source}:read`);
+  const refused = Object.keys(filterFields({ workers, usage }, (_, read) => hasStatus(read, 403)));
+  const missingPermissions = refused.map((source) => `${source}:read`);
   const lacking = missingPermissions.map((name) => `This key lacks ${name}, so it shows less.`);
-  const failureOf = (read: unknown): string[] =>
-    read instanceof PendraError && !hasStatus(read, 403) ? [read.message] : [];
-  const failures = {
+  const failed = mapFields({ workers, usage }, (read) =>
+    hasStatus(read, 403) ? [] : [failureIn(read) ?? []].flat(),
+  );
+  const failures: Record<string, string[]> = {
     rentals: survey.failures,
     stacks: whyUnreadable(stacks),
-    workers: failureOf(workers),
-    usage: failureOf(usage),
+    ...failed,
   };
   const general = (kind: Problem["kind"], details: string[]): Problem[] =>
     details.map((detail) => ({ rentalId: null, stack: null, resource: null, kind, detail }));
@@ -132,7 +130,7 @@ export async function assess(connection: Connection, survey: Survey, isRoutine =
       ...idleEntries,
     ],
     warnings: [...tierWarnings(gpus), ...lacking],
-    unread: SOURCES.filter((source) => failures[source].length > 0 || isRefused(source)),
+    unread: SOURCES.filter((source) => failures[source]?.length || refused.includes(source)),
     pricePerHourGbp: total(prices),
     ...budget,
     missingPermissions,

@@ -1,5 +1,5 @@
 import { decideSize } from "../../actions/load";
-import { groupBy } from "../../base/group-by";
+import { groupBy } from "../../base/collections";
 import { parseScale } from "../../component/scale";
 import type { Connection } from "../../core/connection";
 import type { Resource } from "../../engine/deployment";
@@ -17,9 +17,7 @@ export function assessFleets(
   const byId = new Map(gpus.map((gpu) => [gpu.rentalId, gpu]));
   const assessFleet = async ({ urn, entries, scaling }: Fleet): Promise<FleetStatus> => {
     const { stack, resource: name } = ownerOf(urn);
-    const gpusOf = (some: Resource[]): GpuStatus[] => [
-      ...new Set(some.flatMap(({ id }) => byId.get(id ?? "") ?? [])),
-    ];
+    const gpusOf = (some: Resource[]): GpuStatus[] => some.flatMap(({ id }) => byId.get(id ?? "") ?? []);
     const size = entries.filter((entry) => !entry.delete).length;
     // A replaced GPU takes requests until it is stopped, so its member serves.
     const members = groupBy(entries, (entry) => entry.urn);
@@ -29,17 +27,15 @@ export function assessFleets(
     const fixed = { stack, name, size, serving, min: size, max: size, load: null, nextSize: null };
     if (!scaling) return fixed;
 
-    const models = [scaling.models, gpusOf(entries).map((gpu) => gpu.models)]
-      .flat(2)
-      .filter((id) => typeof id === "string");
+    const named = [scaling.models, ...gpusOf(entries).map((gpu) => gpu.models)].flat();
     const current = { size, workerIds: gpusOf(entries).flatMap(({ workerId }) => workerId ?? []) };
-    const next = await decideSize(
-      connection,
-      { scale: parseScale(scaling.scale), models, current },
-      { always: true },
-    );
-    const { min, max } = next.bounds;
-    return { ...fixed, min, max, load: "load" in next ? next.load : null, nextSize: next.size };
+    const fleet = {
+      scale: parseScale(scaling.scale),
+      models: named.filter((id) => typeof id === "string"),
+      current,
+    };
+    const { bounds, load = null, size: nextSize } = await decideSize(connection, fleet, { always: true });
+    return { ...fixed, min: bounds.min, max: bounds.max, load, nextSize };
   };
   return Promise.all(stacks.flatMap(({ fleets = [] }) => fleets).map(assessFleet));
 }

@@ -1,27 +1,24 @@
+import type { Client } from "../../api/client";
 import * as endpoints from "../../api/endpoints";
 import { LOG_PAGE_SIZE, pages } from "../../api/paging";
 import type { Rental } from "../../api/schemas/compute";
 import { parseTime } from "../../base/clock";
-import type { Connection } from "../../core/connection";
 import { hasStarted } from "../../core/rental/status";
-import { mapConcurrently } from "../terminal/concurrently";
+import { mapConcurrently } from "../terminal/output";
 
 /**
- * When each worker last had a request, by its id. A request in flight
- * counts as `now`. The log is read for as long as a page finds some worker, and the rest are asked for one by one.
+ * When each worker last had a request, by its id. A request in flight counts as `now`. The log is read for as long
+ * as a page finds some worker, and the rest are asked for one by one.
  */
 export async function readLastRequests(
-  { client }: Connection,
+  client: Client,
   rentals: Rental[],
   now: number,
 ): Promise<Map<string, number>> {
   const inflight = await client.call(endpoints.inflight());
   const last = new Map<string, number>();
-  const missing = new Map(
-    rentals
-      .filter(hasStarted)
-      .flatMap(({ workerId, createdAt }) => (workerId ? [[workerId, createdAt]] : [])),
-  );
+  const started = rentals.filter((rental) => rental.workerId && hasStarted(rental));
+  const missing = new Map(started.map(({ workerId, createdAt }) => [workerId ?? "", createdAt]));
   const record = (workerId: string | null | undefined, at: number): void => {
     if (workerId && !Number.isNaN(at) && missing.delete(workerId)) last.set(workerId, at);
   };

@@ -1,7 +1,8 @@
 import { MINUTE, parseTime } from "../../base/clock";
-import { groupBy } from "../../base/group-by";
-import { pounds, total } from "../../base/money";
-import { aMonth, describeBudget } from "../organisation/monthly";
+import { groupBy } from "../../base/collections";
+import { describeTotal, pounds } from "../../base/money";
+import { sentences } from "../../base/text";
+import { aMonth, describeBudget } from "../../core/bill";
 import { orphanAdvice } from "../stacks/live";
 import {
   brief,
@@ -15,12 +16,8 @@ import {
 } from "../terminal/table";
 import type { FleetStatus, GpuStatus, Problem, Status } from "./shape";
 
-const HEALTH_STYLES: Record<string, Style> = {
-  healthy: "green",
-  connected: "green",
-  booting: "yellow",
-  loading: "yellow",
-};
+const styleOf = (health: string): Style =>
+  /^(healthy|connected)$/.test(health) ? "green" : /^(booting|loading)$/.test(health) ? "yellow" : "red";
 const MOST_PROBLEMS_SHOWN = 20;
 
 export function describeStatus(status: Status, readAll: boolean | undefined): string {
@@ -34,13 +31,14 @@ export function describeStatus(status: Status, readAll: boolean | undefined): st
       paragraph(describeBudget(status)),
     ],
     warnings.map((warning) => paint(paragraph(warning), "yellow")),
-    problems.length > 0 && listProblems(problems, readAll),
+    problems.length > 0 && listProblems(problems),
+    problems.some(({ kind }) => kind === "orphan") && paragraph(orphanAdvice(readAll)),
   );
 }
 
-function priceOf(gpus: GpuStatus[], over = (perHourGbp: number): number => perHourGbp): string {
+function priceOf(gpus: GpuStatus[], over?: typeof aMonth): string {
   const prices = gpus.map((gpu) => gpu.pricePerHourGbp);
-  return (prices.includes(null) ? "at least " : "") + pounds(over(total(prices)));
+  return describeTotal(prices, over);
 }
 
 function describeFleet({ stack, name, size, serving, min, max, load, nextSize }: FleetStatus): string {
@@ -52,70 +50,44 @@ function describeFleet({ stack, name, size, serving, min, max, load, nextSize }:
 
 function columnsFor({ gpus, at, unread }: Status): (Column & { cell(gpu: GpuStatus): Cell })[] {
   const since = (time: string | null): number => Date.parse(at) - parseTime(time);
-  const columns: (Column & { cell(gpu: GpuStatus): Cell; hidden?: boolean })[] = [
+  const health = ({ health }: GpuStatus): Cell => ({ text: health, style: styleOf(health) });
+  const models = ({ models: [first, ...more] }: GpuStatus): Cell =>
+    more.length ? `${first} +${more.length}` : first;
+  const price = ({ pricePerHourGbp: price }: GpuStatus): Cell =>
+    price === null ? null : pounds(price).slice(1);
+  const used = ({ lastRequestAt: last }: GpuStatus): Cell =>
+    !last ? "never" : since(last) < MINUTE ? "now" : `${brief(since(last))} ago`;
+  const expiry = ({ expiresAt: time }: GpuStatus): Cell =>
+    time && (since(time) >= 0 ? { text: "due", style: "red" } : `in ${brief(-since(time))}`);
+  return [
     { title: "  RESOURCE", cut: "middle", cell: nameOf },
     // A name ends in its claim, which is what tells it from its neighbours in Pendra's console.
     { title: "WORKER", cut: "start", cell: (gpu) => gpu.workerName ?? gpu.workerId },
     { title: "GPU", cut: "end", cell: (gpu) => gpu.gpuModelId?.replace(/^gpu_/, "") },
     { title: "TIER", cut: "end", cell: (gpu) => gpu.tierId },
-    {
-      title: "HEALTH",
-      cut: "end",
-      cell: ({ health }) => ({ text: health, style: HEALTH_STYLES[health] ?? "red" }),
-    },
-    {
-      title: "MODELS",
-      cut: "middle",
-      cell: ({ models: [first, ...more] }) => (more.length > 0 ? `${first} +${more.length}` : first),
-    },
-    {
-      title: "£/H",
-      alignRight: true,
-      cell: ({ pricePerHourGbp: price }) => (price === null ? null : pounds(price).slice(1)),
-    },
+    { title: "HEALTH", cut: "end", cell: health },
+    { title: "MODELS", cut: "middle", cell: models },
+    { title: "£/H", alignRight: true, cell: price },
     { title: "AGE", alignRight: true, cell: (gpu) => brief(since(gpu.createdAt)) },
-    {
-      title: "USED",
-      alignRight: true,
-      hidden: unread.includes("usage"),
-      cell: ({ lastRequestAt: last }) =>
-        !last ? "never" : since(last) < MINUTE ? "now" : `${brief(since(last))} ago`,
-    },
-    {
-      title: "EXPIRY",
-      alignRight: true,
-      hidden: gpus.every(({ expiresAt }) => !expiresAt),
-      cell: ({ expiresAt }) =>
-        expiresAt &&
-        (since(expiresAt) >= 0 ? { text: "due", style: "red" } : `in ${brief(-since(expiresAt))}`),
-    },
+    ...(unread.includes("usage") ? [] : [{ title: "USED", alignRight: true, cell: used }]),
+    ...(gpus.some(({ expiresAt }) => expiresAt) ? [{ title: "EXPIRY", alignRight: true, cell: expiry }] : []),
   ];
-  return columns.filter(({ hidden }) => !hidden);
 }
 
 function nameOf({ resource, ownership }: GpuStatus): Cell {
   if (ownership === "held") return `  ${resource}`;
   const mark = ownership === "being created" ? "new" : ownership === "replaced" ? "old" : ownership;
-  return {
-    text: `  ${resource ? `${resource} ` : ""}(${mark})`,
-    style: /^(new|old)/.test(mark) ? "yellow" : "red",
-  };
+  return { text: `  ${sentences(resource, `(${mark})`)}`, style: mark === ownership ? "red" : "yellow" };
 }
 
 /** Each stack's name is a heading, which leaves the width to the other columns. */
 function tabulate(status: Status): string[] {
   const { compare } = new Intl.Collator("en", { numeric: true });
-  const gpus = status.gpus.toSorted(
-    (a, b) =>
-      Number(!a.stack) - Number(!b.stack) ||
-      compare(a.stack ?? "", b.stack ?? "") ||
-      compare(a.resource ?? "", b.resource ?? ""),
-  );
+  const keyOf = ({ stack, resource }: GpuStatus): string => `${Number(!stack)} ${stack} ${resource}`;
+  const gpus = status.gpus.toSorted((a, b) => compare(keyOf(a), keyOf(b)));
   const columns = columnsFor(status);
-  const [titles = "", ...rows] = layOut(
-    columns,
-    gpus.map((gpu) => columns.map(({ cell }) => cell(gpu))),
-  );
+  const cells = gpus.map((gpu) => columns.map(({ cell }) => cell(gpu)));
+  const [titles = "", ...rows] = layOut(columns, cells);
   const headed = [...groupBy(gpus, ({ stack }) => stack)].flatMap(([stack, own]) => [
     paint(paragraph(`${stack ?? "In none of the stacks that were read"}: ${priceOf(own)} an hour`), "bold"),
     ...rows.splice(0, own.length),
@@ -123,7 +95,7 @@ function tabulate(status: Status): string[] {
   return [titles, ...headed];
 }
 
-function listProblems(problems: Problem[], readAll: boolean | undefined): string[] {
+function listProblems(problems: Problem[]): string[] {
   // A stack's own troubles mustn't be crowded out by other teams' GPUs.
   const isForeign = ({ stack, rentalId }: Problem): number => Number(!stack && rentalId !== null);
   const sorted = problems.toSorted((a, b) => isForeign(a) - isForeign(b));
@@ -132,11 +104,6 @@ function listProblems(problems: Problem[], readAll: boolean | undefined): string
     return paragraph(names.length > 0 ? `${names.join(", ")}: ${detail}` : detail, "- ");
   });
   const more = problems.length - lines.length;
-  const hasOrphan = problems.some(({ kind }) => kind === "orphan");
-  return [
-    paint(`Needs attention: ${problems.length}`, "red"),
-    ...lines,
-    ...(more > 0 ? [`- and ${more} more, which --json lists`] : []),
-    ...(hasOrphan ? [paragraph(orphanAdvice(readAll))] : []),
-  ];
+  if (more > 0) lines.push(`- and ${more} more, which --json lists`);
+  return [paint(`Needs attention: ${problems.length}`, "red"), ...lines];
 }

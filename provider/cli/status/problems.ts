@@ -1,24 +1,23 @@
 import { sight } from "../../actions/observe";
 import * as endpoints from "../../api/endpoints";
-import { MINUTE, parseTime } from "../../base/clock";
+import { DAY, parseTime } from "../../base/clock";
+import { distinct, groupBy } from "../../base/collections";
 import { attempt, PendraError } from "../../base/errors";
-import { groupBy } from "../../base/group-by";
 import { pounds } from "../../base/money";
 import { listed } from "../../base/text";
 import { kindOf } from "../../component/names";
+import type { Budget } from "../../core/bill";
 import type { Connection } from "../../core/connection";
 import { describeEnd, hasEnded, isStopped } from "../../core/rental/status";
 import type { Health } from "../../core/serving/health";
 import type { Expiry } from "../../core/terms";
+import type { Resource } from "../../engine/deployment";
 import { driftOf, type DriftSettings } from "../../rules/drift";
-import { rentalEntries, type RentalEntry } from "../../state/entries";
+import { isCurrent, rentalEntries, type RentalEntry } from "../../state/entries";
 import { withDefaults } from "../../state/inputs";
-import { readIfKnown } from "../organisation/inventory";
-import type { Budget } from "../organisation/monthly";
 import { type LiveRental, LOST_ADVICE, stacksHolding, type Survey } from "../stacks/live";
 import { ownerOf } from "../stacks/owners";
-import type { Stack } from "../stacks/read";
-import { mapConcurrently } from "../terminal/concurrently";
+import { mapConcurrently } from "../terminal/output";
 import { brief } from "../terminal/table";
 import type { GpuStatus, Problem } from "./shape";
 
@@ -38,18 +37,10 @@ export function ownershipTrouble({ ownership, likelyOwner, holders }: LiveRental
 /** What is wrong with a live GPU, and what the next `up` does about it. */
 export function healthTrouble({ rental, holders: [entry] }: LiveRental, health: Health): string | undefined {
   if (health.condition === "unknown") return `Pendra gives its status as "${rental.status}".`;
-  if (!entry || entry.resource.delete)
-    return hasEnded(rental)
-      ? `It ${describeEnd(rental)}.`
-      : health.problem && `It is billing, and its worker ${health.problem}.`;
-  const sighting = {
-    id: rental.id,
-    rental,
-    health,
-    expiry: { isExpired: false as const },
-    failedItsWait: false,
-  };
-  return withoutId(driftOf(sighting, settingsOf(entry)).message);
+  if (entry && isCurrent(entry))
+    return withoutId(driftOf({ id: rental.id, rental, health }, settingsOf(entry)).message);
+  if (hasEnded(rental)) return `It ${describeEnd(rental)}.`;
+  return health.problem && `It is billing, and its worker ${health.problem}.`;
 }
 
 function settingsOf({ id, state, resource }: RentalEntry): DriftSettings & Expiry & { id: string } {
@@ -69,64 +60,55 @@ export async function findEntriesWithNoGpu(
   connection: Connection,
   { stacks, rentals }: Survey,
 ): Promise<Problem[]> {
-  const entries = stacks.flatMap(rentalEntries).filter(({ resource }) => !resource.delete);
-  const problems = await mapConcurrently(entries, async (entry): Promise<Problem[]> => {
+  const problems: Problem[] = [];
+  const add = (
+    { id = null, urn }: Pick<Resource, "id" | "urn">,
+    detail: string,
+    kind: Problem["kind"] = "stopped",
+  ): void => void problems.push({ rentalId: id, ...ownerOf(urn), kind, detail });
+  await mapConcurrently(stacks.flatMap(rentalEntries).filter(isCurrent), async (entry) => {
     const { id, urn, state } = entry;
-    if (state.unanswered) {
-      const detail = "The request to rent it got no answer. `pulumi up` finds out what became of it.";
-      return [{ rentalId: null, ...ownerOf(urn), kind: "unanswered", detail }];
-    }
-    const problem = { rentalId: id, ...ownerOf(urn), kind: "stopped" as const };
-    const rental = rentals.get(id) ?? (await attempt(readIfKnown(connection, endpoints.rental(id))));
-    if (rental instanceof PendraError) return [{ ...problem, kind: "unreadable", detail: rental.message }];
-    if (rental && !isStopped(rental)) return [];
+    if (state.unanswered) return add({ urn }, UNANSWERED, "unanswered");
+    const rental = rentals.get(id) ?? (await attempt(connection.callIfKnown(endpoints.rental(id))));
+    if (rental instanceof PendraError) return add(entry, rental.message, "unreadable");
+    if (rental && !isStopped(rental)) return;
     // With another key, a 404 doesn't show that the rental has gone.
-    const detail = "Pendra doesn't know it. The stack may use another organisation's key.";
-    if (!rental && !connection.client.hasIdentity(state.seenBy)) return [{ ...problem, detail }];
+    if (!rental && !connection.hasIdentity(state.seenBy))
+      return add(entry, "Pendra doesn't know it. The stack may use another organisation's key.");
     const settings = settingsOf(entry);
     const { action, message } = driftOf(
       await sight(connection, settings, rental, async () => entry),
       settings,
     );
-    return action === "replace" ? [{ ...problem, detail: withoutId(message) }] : [];
+    if (action === "replace") add(entry, withoutId(message));
   });
-  return [...problems.flat(), ...stacks.flatMap(findUnreplaced)];
+  for (const resource of stacks.flatMap(({ resources }) => resources))
+    if (resource.pendingReplacement && kindOf(resource.type) === "rental") add(resource, UNREPLACED);
+  return problems;
 }
 
-/** The entries whose GPU was stopped ahead of a replacement that hasn't been made. */
-function findUnreplaced({ resources }: Stack): Problem[] {
-  const detail = "It was stopped ahead of its replacement, which hasn't been rented. `pulumi up` rents it.";
-  return resources
-    .filter(({ type, pendingReplacement }) => pendingReplacement && kindOf(type) === "rental")
-    .map(({ id, urn }) => ({ rentalId: id ?? null, ...ownerOf(urn), kind: "stopped", detail }));
-}
-
+const UNANSWERED = "The request to rent it got no answer. `pulumi up` finds out what became of it.";
+const UNREPLACED = "It was stopped ahead of its replacement, which hasn't been rented. `pulumi up` rents it.";
 /** Long enough to span a weekend. A budget that lasts longer may yet be saved by an expiry or a quiet night. */
-const BUDGET_NOTICE_MS = 3 * 24 * 60 * MINUTE;
+const BUDGET_NOTICE_MS = 3 * DAY;
 
 export function budgetTrouble(
-  { budgetRunsOutAt, monthToDateGbp, monthlyBudgetGbp }: Budget,
+  { budgetRunsOutAt: at, monthlyBudgetGbp: budget }: Budget,
   now: number,
 ): string[] {
-  const leftMs = parseTime(budgetRunsOutAt) - now;
-  if (monthlyBudgetGbp === null || !(leftMs < BUDGET_NOTICE_MS)) return [];
-  const when =
-    monthToDateGbp >= monthlyBudgetGbp
-      ? "is spent, so"
-      : `runs out in ${brief(leftMs)}, at ${budgetRunsOutAt}. Then`;
+  const leftMs = parseTime(at) - now;
+  if (budget === null || !(leftMs < BUDGET_NOTICE_MS)) return [];
+  const when = leftMs <= 0 ? "is spent, so" : `runs out in ${brief(leftMs)}, at ${at}. Then`;
   return [
-    `The budget of ${pounds(monthlyBudgetGbp)} ${when} Pendra refuses to rent, even a replacement. Raise it in the console.`,
+    `The budget of ${pounds(budget)} ${when} Pendra refuses to rent, even a replacement. Raise it in the console.`,
   ];
 }
 
 export function tierWarnings(gpus: GpuStatus[]): string[] {
-  const served = gpus.flatMap(({ models, tierId }) =>
-    tierId ? models.map((model) => ({ model, tierId })) : [],
-  );
+  const served = gpus.flatMap(({ models, tierId }) => models.map((model) => ({ model, tierId })));
   return [...groupBy(served, ({ model }) => model.toLowerCase())].flatMap(([model, places]) => {
-    const tiers = [...new Set(places.map(({ tierId }) => tierId))].sort();
-    return tiers.length > 1
-      ? `${model} is served in several tiers, and a request for it may run in any: ${listed(tiers)}.`
-      : [];
+    const tiers = distinct(places.flatMap(({ tierId }) => tierId ?? [])).sort();
+    if (tiers.length < 2) return [];
+    return `${model} is served in several tiers, and a request for it may run in any: ${listed(tiers)}.`;
   });
 }

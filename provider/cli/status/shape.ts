@@ -1,12 +1,10 @@
-import type { Budget } from "../organisation/monthly";
+import type { Budget } from "../../core/bill";
 import type { LiveRental } from "../stacks/live";
 
 // What `status --json` prints, and `metrics` is made from.
 
-export interface GpuStatus {
+export interface GpuStatus extends Pick<Problem, "stack" | "resource"> {
   rentalId: string;
-  stack: string | null;
-  resource: string | null;
   fleet: string | null;
   ownership: LiveRental["ownership"];
   likelyOwner: string | null;
@@ -43,9 +41,11 @@ export interface FleetStatus {
 }
 
 export const SOURCES = ["rentals", "stacks", "workers", "usage"] as const;
-const OWNERSHIP_KINDS = ["orphan", "lost", "shared", "replaced"] as const;
 export const PROBLEM_KINDS = [
-  ...OWNERSHIP_KINDS,
+  "orphan",
+  "lost",
+  "shared",
+  "replaced",
   "health",
   "expired",
   "stopped",

@@ -1,5 +1,6 @@
 import truncate from "cli-truncate";
 import { printable } from "../../base/text";
+import type { Column } from "./table";
 
 const LONGEST_CODE = 80;
 
@@ -12,10 +13,9 @@ export function code(text: string): string {
 }
 
 /** The cells must be Markdown already. */
-export function markdownTable(columns: { title: string; alignRight?: boolean }[], rows: string[][]): string {
-  const head = [
-    columns.map(({ title }) => title),
-    columns.map(({ alignRight }) => (alignRight ? "--:" : "---")),
-  ];
-  return [...head, ...rows].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
+export function markdownTable(columns: Column[], rows: string[][]): string {
+  const rules = columns.map(({ alignRight }) => (alignRight ? "--:" : "---"));
+  return [columns.map(({ title }) => title), rules, ...rows]
+    .map((cells) => `| ${cells.join(" | ")} |`)
+    .join("\n");
 }

@@ -1,7 +1,10 @@
 import { fstatSync, writeFileSync } from "node:fs";
-import { messageOf, PendraError } from "../../base/errors";
+import { createInterface } from "node:readline";
+import pLimit from "p-limit";
+import { REQUESTS_AT_ONCE } from "../../api/client";
 import type { Reporter } from "../../base/reporter";
 import { printable } from "../../base/text";
+import { couldNot } from "../files";
 
 /** Writes to standard output. Node's own stream takes a short write to a file for a whole one. */
 export function print(text: string): void {
@@ -9,7 +12,7 @@ export function print(text: string): void {
     if (fstatSync(1).isFile()) writeFileSync(1, text);
     else process.stdout.write(text);
   } catch (error) {
-    throw new PendraError(`Couldn't write the output: ${messageOf(error)}.`);
+    throw couldNot("write the output", error);
   }
 }
 
@@ -20,9 +23,11 @@ export function asJson(value: unknown): string {
 }
 
 /** For people, so on standard error, where it can't spoil JSON or CSV. */
-export function note(text: string): void {
-  console.error(printable(text));
-}
+export const note = (text: string): void => console.error(printable(text));
+
+/** Lines of someone else's text, without those that don't apply. */
+export const linesOf = (lines: unknown[]): string =>
+  lines.filter(Boolean).map(String).map(printable).join("\n");
 
 /** Tells a person what a rule is doing. Progress that repeats is said once. */
 export function terminalReporter(): Reporter {
@@ -31,4 +36,49 @@ export function terminalReporter(): Reporter {
     if (text !== last) note((last = text));
   };
   return { progress, info: note, warn: note };
+}
+
+/** Asks a question whose default answer is no. */
+export async function confirm(question: string): Promise<boolean> {
+  const isAgreed = await ask(question);
+  if (!isAgreed) console.error("Nothing was changed. To go ahead without being asked, add --yes.");
+  return isAgreed;
+}
+
+export async function ask(question: string): Promise<boolean> {
+  // An earlier question has closed the input, unless a person is at it.
+  if (process.stdin.destroyed) return false;
+  process.stderr.write(`${question} [y/N] `);
+  // With no input at all, the loop ends without a line, and that is a no.
+  const lines = createInterface({ input: process.stdin });
+  for await (const line of lines) {
+    lines.close();
+    if (!process.stdin.isTTY) process.stdin.destroy();
+    return /^y(es)?$/i.test(line.trim());
+  }
+  return false;
+}
+
+const EVERY_MS = 2000;
+
+/** After a failure, no more work is begun. `activity` is what to show if the whole takes long. */
+export async function mapConcurrently<T, Result>(
+  items: T[],
+  work: (item: T) => Promise<Result>,
+  activity: string = "Asking Pendra",
+  atOnce: number = REQUESTS_AT_ONCE,
+): Promise<Result[]> {
+  const limit = pLimit(atOnce);
+  let [done, shownAt] = [0, performance.now()];
+  const countOne = (): void => {
+    done++;
+    if (performance.now() - shownAt < EVERY_MS) return;
+    shownAt = performance.now();
+    note(`${activity}: ${done} of ${items.length}`);
+  };
+  try {
+    return await Promise.all(items.map((item) => limit(work, item).finally(countOne)));
+  } finally {
+    limit.clearQueue();
+  }
 }

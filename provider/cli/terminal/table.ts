@@ -3,6 +3,7 @@ import truncate from "cli-truncate";
 import { Help } from "commander";
 import stringWidth from "string-width";
 import { MINUTE } from "../../base/clock";
+import { total } from "../../base/money";
 import { printable } from "../../base/text";
 
 export type Style = "bold" | "dim" | "red" | "yellow" | "green";
@@ -26,49 +27,45 @@ export function paint(text: string, style: Style | undefined): string {
   return style && process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
 }
 
-/** A table whose cells are never cut. Each column is a title, with what it shows of a row. */
-export function table<Row>(rows: Row[], columns: Record<string, (row: Row) => Cell>): string {
-  return layOut(
-    Object.keys(columns).map((title) => ({ title })),
-    rows.map((row) => Object.values(columns).map((cell) => cell(row))),
-  ).join("\n");
+/** Each column's title, with the field that it shows, or a function of the row. */
+export type Columns<Row> = Record<string, keyof Row | ((row: Row) => Cell)>;
+
+/** A table whose cells are never cut. */
+export function table<Row>(rows: Row[], columns: Columns<NoInfer<Row>>): string {
+  const cellsOf = (row: Row): Cell[] =>
+    Object.values(columns).map((cell) => (typeof cell === "function" ? cell(row) : (row[cell] as Text)));
+  const titles = Object.keys(columns).map((title) => ({ title }));
+  return layOut(titles, rows.map(cellsOf)).join("\n");
 }
 
 /** Joins blocks of lines with an empty line between them. A block or a line that isn't there is left out. */
 export function sections(...blocks: (string | false | undefined | (string | false | undefined)[])[]): string {
-  return blocks
-    .map((lines) => [lines].flat().filter(Boolean).join("\n"))
-    .filter(Boolean)
-    .join("\n\n");
+  const texts = blocks.map((lines) => [lines].flat().filter(Boolean).join("\n"));
+  return texts.filter(Boolean).join("\n\n");
 }
 
 /** A line for the titles, and one for each row. */
 export function layOut(columns: Column[], rows: Cell[][]): string[] {
   const titles = columns.map(({ title }): Cell => ({ text: title, style: "dim" }));
-  const lines = [titles, ...rows].map((row) =>
-    row.map((cell) => {
-      const { text, style } =
-        typeof cell === "object" && cell !== null ? cell : { text: cell, style: undefined };
-      const shown = printable(`${text ?? "-"}`);
-      return { shown, style, width: stringWidth(shown) };
-    }),
-  );
-  const natural = columns.map((_, index) =>
-    lines.reduce((widest, line) => Math.max(widest, line[index]?.width ?? 0), 0),
-  );
-  const widths = fit(columns, natural);
+  const lines = [titles, ...rows].map((row) => row.map(measure));
+  const widest = (index: number): number =>
+    lines.reduce((most, line) => Math.max(most, line[index]?.width ?? 0), 0);
+  const widths = fit(columns, [...columns.keys()].map(widest));
+  const pad = ({ shown, style, width }: Measured, index: number): string => {
+    const room = widths[index] ?? 0;
+    const text = width > room ? cut(shown, room, columns[index]?.cut) : shown;
+    const padding = " ".repeat(Math.max(room - (width > room ? stringWidth(text) : width), 0));
+    return columns[index]?.alignRight ? padding + paint(text, style) : paint(text, style) + padding;
+  };
+  return lines.map((line) => line.map(pad).join(GAP).trimEnd());
+}
 
-  return lines.map((line) =>
-    line
-      .map(({ shown, style, width }, index) => {
-        const room = widths[index] ?? 0;
-        const text = width > room ? cut(shown, room, columns[index]?.cut) : shown;
-        const padding = " ".repeat(Math.max(room - (width > room ? stringWidth(text) : width), 0));
-        return columns[index]?.alignRight ? padding + paint(text, style) : paint(text, style) + padding;
-      })
-      .join(GAP)
-      .trimEnd(),
-  );
+type Measured = { shown: string; style?: Style; width: number };
+
+function measure(cell: Cell): Measured {
+  const { text, style } = typeof cell === "object" && cell !== null ? cell : { text: cell, style: undefined };
+  const shown = printable(`${text ?? "-"}`);
+  return { shown, style, width: stringWidth(shown) };
 }
 
 function cut(text: string, room: number, position: Column["cut"]): string {
@@ -83,7 +80,7 @@ function fit(columns: Column[], natural: number[]): number[] {
   for (let widest = room; ; widest--) {
     const cap = Math.max(widest, NARROWEST_CUT);
     const widths = natural.map((width, index) => (columns[index]?.cut ? Math.min(width, cap) : width));
-    if (cap === NARROWEST_CUT || widths.reduce((sum, width) => sum + width, 0) <= room) return widths;
+    if (cap === NARROWEST_CUT || total(widths) <= room) return widths;
   }
 }
 

@@ -1,28 +1,30 @@
 import * as endpoints from "../../api/endpoints";
-import type { Placement } from "../../api/schemas/compute";
-import { backoffMs, MINUTE, SECOND } from "../../base/clock";
+import type { Placement, Rental } from "../../api/schemas/compute";
+import { SECOND } from "../../base/clock";
 import { optional } from "../../base/errors";
 import type { Connection } from "../connection";
-
-const APPEARS_WITHIN_MS = MINUTE;
+import { hasStarted } from "../rental/status";
+import type { Limits } from "../terms";
+import { NO_AUDIT_RECORD, placementBreach, priceBreach } from "./limits";
 
 /** The audit record, or undefined if it can't be had just now. It is 404 until the rental has been placed. */
-export async function peekPlacement(
-  { client, onPlacement }: Connection,
-  id: string,
-): Promise<Placement | undefined> {
-  const placement = await optional(client.callOnce(endpoints.placement(id), 5 * SECOND));
-  if (placement) onPlacement?.(placement);
+export async function peekPlacement(connection: Connection, id: string): Promise<Placement | undefined> {
+  const placement = await optional(connection.callOnce(endpoints.placement(id), 5 * SECOND));
+  if (placement) connection.onPlacement?.(placement);
   return placement;
 }
 
-/** The audit record of a rental that is running, which should therefore have one soon. */
-export async function awaitPlacement(connection: Connection, id: string): Promise<Placement | undefined> {
-  const { clock } = connection;
-  const giveUpAt = clock.now() + APPEARS_WITHIN_MS;
-  for (let misses = 1; ; misses++) {
-    const placement = await peekPlacement(connection, id);
-    if (placement || clock.now() >= giveUpAt) return placement;
-    await clock.sleep(Math.min(backoffMs(clock, misses), giveUpAt - clock.now()));
-  }
+/** How a rental that already exists breaks these limits, if it does. */
+export async function findBreach(
+  connection: Connection,
+  rental: Rental,
+  limits: Limits,
+): Promise<string | undefined> {
+  const overPrice = priceBreach(rental, limits);
+  if (overPrice || !limits.requirePlacement) return overPrice;
+  const placement = await connection.callIfKnown(endpoints.placement(rental.id));
+  // One that is still booting is checked by its wait, when the record appears.
+  if (!placement) return hasStarted(rental) ? NO_AUDIT_RECORD : undefined;
+  connection.onPlacement?.(placement);
+  return placementBreach(placement, limits);
 }

@@ -1,4 +1,5 @@
 import type { Placement, Rental } from "../../api/schemas/compute";
+import { filterFields, isObject } from "../../base/collections";
 import { includesId } from "../../base/ids";
 import { pounds } from "../../base/money";
 import { listed, quote } from "../../base/text";
@@ -30,13 +31,9 @@ export function placementBreach(placement: Placement, { requirePlacement }: Limi
     }
     // A list passes only if everything in it is allowed.
     const found = [value].flat().map((item) => (typeof item === "string" ? item : JSON.stringify(item)));
-    if (
-      value === null ||
-      found.length === 0 ||
-      !found.every((item) => includesId(allowed.map(String), item))
-    ) {
-      return `its placement has ${path} = ${quote(found.join(", "))}, and requirePlacement allows only ${listed(allowed.map(String))}`;
-    }
+    const words = allowed.map(String);
+    if (value === null || found.length === 0 || !found.every((item) => includesId(words, item)))
+      return `its placement has ${path} = ${quote(found.join(", "))}, and requirePlacement allows only ${listed(words)}`;
   }
   return undefined;
 }
@@ -44,20 +41,21 @@ export function placementBreach(placement: Placement, { requirePlacement }: Limi
 /** Whether the record shows a value that isn't allowed. A field that it lacks fails the rule, but proves nothing. */
 export function isMisplaced(placement: Placement, { requirePlacement = {} }: Limits): boolean {
   const fields = fieldsOf(placement);
-  const shown = Object.entries(requirePlacement).filter(([path]) => fields.get(path.trim()) != null);
-  return placementBreach(placement, { requirePlacement: Object.fromEntries(shown) }) !== undefined;
+  const shown = filterFields(requirePlacement, (path) => fields.get(path.trim()) != null);
+  return placementBreach(placement, { requirePlacement: shown }) !== undefined;
 }
 
 /** The record's values, by dotted path. */
-export function fieldsOf(
-  record: object,
-  prefix: string = "",
-  fields = new Map<string, unknown>(),
-): Map<string, unknown> {
-  for (const [key, value] of Object.entries(record) as [string, unknown][]) {
-    if (typeof value === "object" && value !== null && !Array.isArray(value))
-      fieldsOf(value, `${prefix}${key}.`, fields);
-    else fields.set(prefix + key, value);
-  }
-  return fields;
+export function fieldsOf(record: object, prefix: string = ""): Map<string, unknown> {
+  const fields = Object.entries(record).flatMap(([key, value]): [string, unknown][] =>
+    isObject(value) ? [...fieldsOf(value, `${prefix}${key}.`)] : [[prefix + key, value]],
+  );
+  return new Map(fields);
+}
+
+/** The record's values in one line. */
+export function describePlacement(placement: object): string {
+  const inWords = (value: unknown): string =>
+    typeof value === "object" ? JSON.stringify(value) : `${value}`;
+  return [...fieldsOf(placement).values()].map(inWords).join(", ");
 }

@@ -1,14 +1,12 @@
 import type { Gpu, Model } from "../../api/schemas/compute";
-import { PendraError } from "../../base/errors";
+import { PendraError, type Result } from "../../base/errors";
 import { includesId, sameId } from "../../base/ids";
+import { describePrice } from "../../base/money";
 import { listed } from "../../base/text";
 import type { Mistake } from "../../base/validation";
-import { describePrice } from "../rental/status";
 import type { Terms } from "../terms";
-import { nearMiss } from "./near-miss";
+import { findVariants, idsOf, isListedIn, nearMiss, whyNotTier } from "./ids";
 import { allowedOffers, fits, type Needs, type Offer, offerOf, whyCrowded, whyUnfit } from "./offers";
-import { isListedIn, whyNotTier } from "./tiers";
-import { findVariants } from "./variants";
 
 export interface Choice {
   /** What to try, in order. Empty after a mistake, or when the choice can't be made yet. */
@@ -27,11 +25,7 @@ export interface Choice {
  * Holds the terms against the catalogue and picks the GPUs to try. A list that couldn't be read skips its
  * checks. So does a term whose value isn't known yet: it is left out, or for `gpuModelId`, empty.
  */
-export function choose(
-  terms: Partial<Terms>,
-  catalogue: Gpu[] | PendraError,
-  models: Model[] | PendraError,
-): Choice {
+export function choose(terms: Partial<Terms>, catalogue: Result<Gpu[]>, models: Result<Model[]>): Choice {
   const choice: Choice = { candidates: [], models: terms.models ?? [], mistakes: [], warnings: [] };
   const needs: Needs = { variants: [], maxPricePerHourGbp: terms.maxPricePerHourGbp };
   const mistake = (property: string, reason: string): number => choice.mistakes.push({ property, reason });
@@ -42,15 +36,13 @@ export function choose(
     const { variants, errors } = findVariants(choice.models, models);
     for (const error of errors) mistake("models", error);
     needs.variants = variants;
-    choice.models = variants.map(({ variantId }) => variantId);
+    choice.models = idsOf(variants);
   }
 
   const { tierId, gpuModelId } = terms;
   if (catalogue instanceof PendraError) {
     choice.warnings.push(`The GPU, the tier and the price weren't checked. ${catalogue.message}`);
-    if (tierId)
-      choice.candidates = (gpuModelId ?? []).map((id) => offerOf({ gpuModelId: id, tiers: [] }, tierId));
-    return choice;
+    return { ...choice, candidates: tierId ? unlisted(gpuModelId ?? [], tierId) : [] };
   }
 
   const gpuIds = catalogue.map((gpu) => gpu.gpuModelId);
@@ -67,13 +59,9 @@ export function choose(
   const inTier = allowedOffers(catalogue, tierId);
   const market = { catalogue, inTier, tierId: inTier[0]?.tierId ?? tierId };
   const found = gpuModelId ? chooseNamed(gpuModelId, market, needs) : chooseAny(market, needs);
-  return {
-    ...choice,
-    ...found,
-    // A refused POST costs a minute, so what seems to be out of capacity goes last.
-    candidates: (found.candidates ?? []).toSorted((a, b) => Number(b.available) - Number(a.available)),
-    warnings: [...choice.warnings, ...(found.warnings ?? [])],
-  };
+  // A refused POST costs a minute, so what seems to be out of capacity goes last.
+  found.candidates?.sort((a, b) => Number(b.available) - Number(a.available));
+  return { ...choice, ...found, warnings: [...choice.warnings, ...(found.warnings ?? [])] };
 }
 
 interface Market {
@@ -84,8 +72,14 @@ interface Market {
   inTier: Offer[];
 }
 
+const unlisted = (ids: string[], tierId: string): Offer[] =>
+  ids.map((gpuModelId) => offerOf({ gpuModelId, tiers: [] }, tierId));
+
 const notListed = (what: string): string =>
   `Pendra's catalogue has no ${what} just now. It may be sold out, or misspelt.`;
+
+const noCapacity = ({ gpuModelId, tierId }: Offer): string =>
+  `${gpuModelId} has no capacity in ${tierId} just now.`;
 
 function chooseNamed(ids: string[], { catalogue, tierId, inTier }: Market, needs: Needs): Partial<Choice> {
   const gpus = ids.map((id) => catalogue.find((gpu) => sameId(gpu.gpuModelId, id)));
@@ -103,7 +97,7 @@ function chooseNamed(ids: string[], { catalogue, tierId, inTier }: Market, needs
     ...missing.map((id) => notListed(`GPU "${id}"`) + (skips ? " It is skipped." : "")),
   ];
   return {
-    candidates: skips ? usable : missing.map((gpuModelId) => offerOf({ gpuModelId, tiers: [] }, tierId)),
+    candidates: skips ? usable : unlisted(missing, tierId),
     warnings: [...absences, ...named.flatMap((offer) => doubts(offer, needsOf(offer)))],
     advice: absences.join(" "),
   };
@@ -138,7 +132,7 @@ function chooseAny({ catalogue, tierId, inTier }: Market, needs: Needs): Partial
     `Nothing dearer than ${first.gpuModelId}, at ${describePrice(first.pricePerHourGbp)}, is rented unasked. To allow ` +
       `${dearer.gpuModelId}, at ${describePrice(dearer.pricePerHourGbp)}, set maxPricePerHourGbp or list it in gpuModelId.`;
   const shortage = dearer
-    ? `${first.gpuModelId} has no capacity in ${tierId} just now. ${advice}`
+    ? `${noCapacity(first)} ${advice}`
     : `No GPU that fits has capacity in ${tierId} just now.`;
   return { candidates, advice, warnings: candidates.some(({ available }) => available) ? [] : [shortage] };
 }
@@ -163,8 +157,6 @@ function doubts(offer: Offer, needs: Needs): string[] {
   const unfit = whyUnfit(offer, needs);
   if (unfit) return [`${offer.gpuModelId} won't be tried: ${unfit}.`];
   const crowded = whyCrowded(offer, needs);
-  return [
-    ...(crowded ? [`The models may not all stay loaded: ${crowded}.`] : []),
-    ...(offer.available ? [] : [`${offer.gpuModelId} has no capacity in ${offer.tierId} just now.`]),
-  ];
+  const warnings = crowded ? [`The models may not all stay loaded: ${crowded}.`] : [];
+  return offer.available ? warnings : [...warnings, noCapacity(offer)];
 }

@@ -1,5 +1,6 @@
 import type { Gpu, Tier, Variant } from "../../api/schemas/compute";
 import { sameId } from "../../base/ids";
+import { total } from "../../base/money";
 import { overCap } from "../limits/limits";
 
 /** A GPU in a tier: one thing that can be rented. */
@@ -68,12 +69,10 @@ export function fits(offer: Offer, needs: Needs): boolean {
 }
 
 function memoryShortage(offer: Offer, variants: Variant[]): string | undefined {
-  const vram = variants.reduce((sum, variant) => sum + (variant.minVramGb ?? 0), 0);
+  const vram = total(variants.map(({ minVramGb }) => minVramGb));
   if (vram > (offer.vramGb ?? Infinity))
     return `${vram} GB of VRAM, but ${offer.gpuModelId} has ${offer.vramGb} GB`;
-  const ram = variants.reduce((sum, variant) => sum + (variant.minRamGb ?? 0), 0);
-  if (ram > (offer.maxRamGb ?? Infinity)) {
-    return `${ram} GB of system RAM, but ${offer.gpuModelId} machines in ${offer.tierId} have at most ${offer.maxRamGb} GB`;
-  }
-  return undefined;
+  const ram = total(variants.map(({ minRamGb }) => minRamGb));
+  if (ram <= (offer.maxRamGb ?? Infinity)) return undefined;
+  return `${ram} GB of system RAM, but ${offer.gpuModelId} machines in ${offer.tierId} have at most ${offer.maxRamGb} GB`;
 }

@@ -1,5 +1,6 @@
 import type { Rental } from "../../api/schemas/compute";
 import { PendraError } from "../../base/errors";
+import { sentences } from "../../base/text";
 import { hasEnded, hasStarted, isStopped } from "./status";
 
 const BILLING = {
@@ -23,7 +24,7 @@ export interface Failure {
 /** A failure to rent, wait for or stop a GPU. This is the one place that words what is billing. */
 export class RentalError extends PendraError {
   constructor(readonly failure: Failure) {
-    super([failure.problem, describeBilling(failure), failure.advice].filter(Boolean).join(" "));
+    super(sentences(failure.problem, describeBilling(failure), failure.advice));
   }
 }
 
@@ -32,10 +33,9 @@ function describeBilling({ rentalId, billing = "no" }: Failure): string {
   return billing === "no" ? "Nothing was rented for this resource." : "A GPU may be billing.";
 }
 
-/** An error's cause alone, for use inside another error, which has its own word on the bill. */
-export function problemOf(error: Error): string {
-  return error instanceof RentalError ? error.failure.problem : error.message;
-}
+/** What an error says, for use inside another, which has its own word on the bill. */
+export const failureOf = (error: Error): Failure =>
+  error instanceof RentalError ? error.failure : { problem: error.message, billing: "unknown" };
 
 /** From a look at a rental: undefined is one that Pendra has forgotten, and an error one that couldn't be read. */
 export function billingOf(rental: Rental | PendraError | undefined): Billing {

@@ -1,9 +1,8 @@
-import type { Identity } from "../../api/client";
+import type { Client, Identity } from "../../api/client";
 import * as endpoints from "../../api/endpoints";
-import { hasStatus } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
 import { mayBeLess, MINUTE, parseTime, SECOND } from "../../base/clock";
-import { attempt, optional, PendraError } from "../../base/errors";
+import { attempt, optional, PendraError, unlessFailed } from "../../base/errors";
 import type { Connection } from "../connection";
 import { RentalError } from "./failures";
 import { isStopped, needsStopping } from "./status";
@@ -26,32 +25,29 @@ const LIST_FRESH_FOR_MS = MINUTE;
 
 /** Like `locate`, from a list that the whole stack shares wherever that is good enough. */
 export async function locateInList(connection: Connection, known: RentalRef): Promise<Rental | undefined> {
-  const list = await connection.rentals.read(LIST_FRESH_FOR_MS);
-  const rental = list instanceof PendraError ? undefined : list.find(({ id }) => id === known.id);
+  const rental = unlessFailed(await connection.rentals.read(LIST_FRESH_FOR_MS))?.find(
+    ({ id }) => id === known.id,
+  );
   // The list may lag, which matters only to a rental that is on its way from one state to another.
   return rental && (rental.status === "running" || isStopped(rental)) ? rental : locate(connection, known);
 }
 
 /** The rental as it is now, or undefined if Pendra has certainly forgotten it. Any doubt is thrown. */
 export async function locate(connection: Connection, known: RentalRef): Promise<Rental | undefined> {
-  const { client, clock } = connection;
+  const { clock } = connection;
   const began = clock.now();
   for (let misses = 1; ; misses++) {
-    const result = await attempt(client.call(endpoints.rental(known.id)));
-    if (!(result instanceof PendraError)) return result;
-    if (!hasStatus(result, 404)) throw result;
+    const rental = await connection.callIfKnown(endpoints.rental(known.id));
+    if (rental) return rental;
 
-    const ageMs = client.serverNow() - parseTime(known.createdAt);
+    const ageMs = connection.serverNow() - parseTime(known.createdAt);
     const isNew = mayBeLess(ageMs, NEW_FOR_MS) && clock.now() - began < NEW_FOR_MS;
-    const stranger = identityMismatch(known, client.identity);
+    const stranger = identityMismatch(known, connection.identity);
     if (misses >= NOT_FOUND_REPEATS && (stranger || !isNew)) {
       const doubt = stranger ?? (await whyNotGone(connection, known.id));
       if (!doubt) return undefined;
-      throw new UnexplainedAbsence({
-        problem: `Pendra doesn't know the rental (HTTP 404), which doesn't prove that it is gone: ${doubt}`,
-        rentalId: known.id,
-        billing: "unknown",
-      });
+      const problem = `Pendra doesn't know the rental (HTTP 404), which doesn't prove that it is gone: ${doubt}`;
+      throw new UnexplainedAbsence({ problem, rentalId: known.id, billing: "unknown" });
     }
     await clock.sleep(Math.min(misses * 200, 2 * SECOND));
   }
@@ -65,13 +61,11 @@ function identityMismatch({ seenBy }: RentalRef, identity: Identity): string | u
   if (seenBy.baseUrl !== identity.baseUrl) {
     return `it was last seen at ${seenBy.baseUrl}, and this run uses ${identity.baseUrl}. Put PENDRA_BASE_URL back. ${IF_SURE}`;
   }
-  if (seenBy.keyFingerprint !== identity.keyFingerprint) {
-    return `it was last seen with another key, and this key may be another organisation's. Use a key of the one that rented it. A provider resource gets a new key only from \`pulumi up\`. ${IF_SURE}`;
-  }
-  return undefined;
+  if (seenBy.keyFingerprint === identity.keyFingerprint) return undefined;
+  return `it was last seen with another key, and this key may be another organisation's. Use a key of the one that rented it. A provider resource gets a new key only from \`pulumi up\`. ${IF_SURE}`;
 }
 
-async function whyNotGone({ client }: Connection, id: string): Promise<string | undefined> {
+async function whyNotGone(client: Client, id: string): Promise<string | undefined> {
   const [spend, list] = await Promise.all([
     attempt(client.call(endpoints.spend)),
     optional(client.call(endpoints.rentals)),
@@ -79,7 +73,6 @@ async function whyNotGone({ client }: Connection, id: string): Promise<string | 
   if (spend instanceof PendraError) return `the bill, which would settle it, can't be read. ${spend.message}`;
   const onBill = spend.lines.some((line) => line.rentalId === id && needsStopping(line));
   const inList = list?.some((rental) => rental.id === id && needsStopping(rental));
-  return onBill || inList
-    ? `Pendra's ${onBill ? "bill" : "list"} shows it as live. Try again later. ${IF_SURE}`
-    : undefined;
+  if (!onBill && !inList) return undefined;
+  return `Pendra's ${onBill ? "bill" : "list"} shows it as live. Try again later. ${IF_SURE}`;
 }

@@ -1,5 +1,4 @@
 import type { Rental } from "../../api/schemas/compute";
-import { pounds } from "../../base/money";
 import { quote } from "../../base/text";
 
 /** What a rental and a line of the bill have in common. */
@@ -10,26 +9,20 @@ function hasFailed({ status, error }: StatusFields): boolean {
   return Boolean(error) && status !== "provisioning" && status !== "running";
 }
 
-export function isStopped(rental: StatusFields): boolean {
-  return rental.status === "stopped" || (hasFailed(rental) && Boolean(rental.stoppedAt));
-}
+export const isStopped = (rental: StatusFields): boolean =>
+  rental.status === "stopped" || (hasFailed(rental) && Boolean(rental.stoppedAt));
 
 /** It will never serve again, though a failed one may still need stopping. */
-export function hasEnded(rental: StatusFields): boolean {
-  return isStopped(rental) || hasFailed(rental);
-}
+export const hasEnded = (rental: StatusFields): boolean => isStopped(rental) || hasFailed(rental);
 
 /** Billing, about to bill, or in a state that we can't rule out as either. */
-export function needsStopping(rental: StatusFields): boolean {
-  return !isStopped(rental);
-}
+export const needsStopping = (rental: StatusFields): boolean => !isStopped(rental);
+
+export const hasStarted = (rental: Rental): boolean =>
+  Boolean(rental.startedAt) || rental.status === "running";
 
 export function isUp(rental: Rental): boolean {
   return rental.status === "running" && rental.connected === true && !rental.modelDownload;
-}
-
-export function hasStarted(rental: Rental): boolean {
-  return Boolean(rental.startedAt) || rental.status === "running";
 }
 
 /** How far a boot has come, in words. */
@@ -43,19 +36,9 @@ export function describeProgress(rental: Rental): string {
   return rental.bootPhase ? `${rental.status}: ${rental.bootPhase}` : rental.status;
 }
 
-export function describeEnd(rental: Rental): string {
-  const how =
-    rental.status === "stopped"
-      ? "was stopped"
-      : rental.status === "failed"
-        ? "failed"
-        : `failed (${rental.status})`;
-  const said = rental.error ? `. Pendra says: ${quote(rental.error)}` : "";
-  return `${how}${rental.stoppedAt ? ` at ${rental.stoppedAt}` : ""}${said}`;
-}
-
-export function describePrice(pricePerHourGbp: number | null | undefined): string {
-  return typeof pricePerHourGbp === "number" ? `${pounds(pricePerHourGbp)} an hour` : "an unknown price";
+export function describeEnd({ status, error, stoppedAt }: Rental): string {
+  const how = status === "stopped" ? "was stopped" : status === "failed" ? "failed" : `failed (${status})`;
+  return `${how}${stoppedAt ? ` at ${stoppedAt}` : ""}${error ? `. Pendra says: ${quote(error)}` : ""}`;
 }
 
 export function howToStop(id: string): string {

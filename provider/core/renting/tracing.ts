@@ -1,17 +1,24 @@
 import type { Identity } from "../../api/client";
 import { hasStatus, isTransient } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
-import { abortable } from "../../base/abort";
+import { abortable } from "../../base/async";
 import { MINUTE, parseTime, SECOND } from "../../base/clock";
-import { PendraError } from "../../base/errors";
+import { PendraError, unlessFailed } from "../../base/errors";
 import { includesId, sameId, sameIds } from "../../base/ids";
-import type { Reporter } from "../../base/reporter";
+import type { Caller } from "../../base/reporter";
 import { listed } from "../../base/text";
 import type { Connection } from "../connection";
 import { hasEnded } from "../rental/status";
 import { workerNameOf } from "../serving/health";
 import type { Terms } from "../terms";
-import { claimIn } from "./claim";
+
+// Pendra's API has no idempotency key, and a rental doesn't say who ordered it. Its worker does carry the name
+// that was ordered, so each order's name ends in a dash and a random claim, which proves later whose rental it is.
+
+/** The claim at the end of a worker's name, if it has one. */
+export function claimIn(workerName: string | null | undefined): string | undefined {
+  return /-([\da-f]{8})$/.exec(workerName?.trim().toLowerCase() ?? "")?.[1];
+}
 
 /** An order that may have rented a GPU whose id we never recorded. A term that is left out matches any rental. */
 export interface UnansweredOrder extends Partial<Pick<Terms, "gpuModelId" | "tierId" | "models">> {
@@ -39,7 +46,7 @@ export interface Doubt {
   candidates: Rental[];
   error?: PendraError;
   /** The key can't read workers, so it will never have proof. */
-  lacksPermission: boolean;
+  lacksPermission?: boolean;
 }
 
 /** A rental that was found carries the claim. It may have ended, or be in the state already. */
@@ -54,11 +61,11 @@ export async function traceOrder(
   connection: Connection,
   order: UnansweredOrder,
   known: () => KnownRentals,
-  { report, signal }: { report: Reporter; signal?: AbortSignal },
+  { report, signal }: Caller,
 ): Promise<Finding> {
-  const { clock, client } = connection;
-  const pollMs = Math.max(client.settings.rentIntervalMs / 12, 100);
-  const giveUpAt = clock.now() + client.settings.rentIntervalMs + WAIT_FOR_PROOF_MS;
+  const { clock, settings } = connection;
+  const pollMs = Math.max(settings.rentIntervalMs / 12, 100);
+  const giveUpAt = clock.now() + settings.rentIntervalMs + WAIT_FOR_PROOF_MS;
   for (;;) {
     const finding = await lookForOrder(connection, order, known(), pollMs / 2);
     if (finding.outcome !== "in doubt" || isFinal(finding) || clock.now() >= giveUpAt) return finding;
@@ -83,25 +90,22 @@ export async function lookForOrder(
   known: KnownRentals,
   maxAgeMs: number = SECOND,
 ): Promise<Finding> {
-  const { client, clock } = connection;
-  const readAt = clock.now() - maxAgeMs;
+  const readAt = connection.clock.now() - maxAgeMs;
   const [rentals, workerList] = await Promise.all([
     connection.rentals.read(maxAgeMs),
     connection.workers.read(maxAgeMs),
   ]);
-  if (rentals instanceof PendraError)
-    return { outcome: "in doubt", candidates: [], error: rentals, lacksPermission: false };
+  if (rentals instanceof PendraError) return { outcome: "in doubt", candidates: [], error: rentals };
 
-  const workers = workerList instanceof PendraError ? [] : workerList;
-  const ours = workers.find(({ workerName }) => claimIn(workerName) === order.claim);
+  const workers = unlessFailed(workerList);
+  const ours = workers?.find(({ workerName }) => claimIn(workerName) === order.claim);
   const rental = ours && rentals.find(({ workerId }) => workerId === ours.workerId);
   if (rental) return { outcome: "found", rental };
 
   const lookalikes = rentals.filter((rental) => !hasEnded(rental) && matches(connection, order, rental));
   const candidates: Rental[] = [];
   for (const rental of lookalikes.filter(({ id }) => !known.holds(id) && !known.adopts(id))) {
-    const name =
-      workerList instanceof PendraError ? undefined : await workerNameOf(connection, rental, workers);
+    const name = workers && (await workerNameOf(connection, rental, workers));
     if (claimIn(name) === order.claim) return { outcome: "found", rental };
     if (!name) candidates.push(rental);
   }
@@ -110,41 +114,25 @@ export async function lookForOrder(
   // Where there can be no proof, the user settles it by adopting one of the candidates.
   if (lacksPermission && lookalikes.some(({ id }) => known.adopts(id))) return { outcome: "nothing rented" };
   // We assume that a new rental is listed within one rent interval.
-  const sinceSentMs = Math.max(
-    readAt - order.sentBy,
-    client.serverClock.earliest(readAt) - (order.latest ?? Infinity),
-  );
-  const listIsComplete = sinceSentMs >= client.settings.rentIntervalMs;
+  const pendraTime = connection.serverClock.earliest(readAt);
+  const sinceSentMs = Math.max(readAt - order.sentBy, pendraTime - (order.latest ?? Infinity));
   const isUnlisted = ours !== undefined && ours.status !== "offline";
-  if (candidates.length === 0 && listIsComplete && !isUnlisted) {
-    if (isSameOrganisation(connection, order, rentals, known)) return { outcome: "nothing rented" };
-    return {
-      outcome: "in doubt",
-      candidates,
-      error: new PendraError(OTHER_ORGANISATION),
-      lacksPermission: false,
-    };
+  if (candidates.length > 0 || sinceSentMs < connection.settings.rentIntervalMs || isUnlisted) {
+    const error = workerList instanceof PendraError && !lacksPermission ? workerList : undefined;
+    return { outcome: "in doubt", candidates, error, lacksPermission };
   }
-  const error = workerList instanceof PendraError && !lacksPermission ? workerList : undefined;
-  return { outcome: "in doubt", candidates, error, lacksPermission };
+  const isSenders = ({ id }: Rental): boolean => order.sameOrganisation?.includes(id) ?? known.holds(id);
+  return !order.seenBy || connection.hasIdentity(order.seenBy) || rentals.some(isSenders)
+    ? { outcome: "nothing rented" }
+    : { outcome: "in doubt", candidates, error: new PendraError(OTHER_ORGANISATION) };
 }
 
 const OTHER_ORGANISATION =
   "The request was sent with another key or base URL, which may be another organisation's. Run " +
   "`npx pulumi-pendra recover` with those, or if Pendra's console shows no such rental, make the stack forget the request (see docs/recovery.md).";
 
-function isSameOrganisation(
-  { client }: Connection,
-  { seenBy, sameOrganisation }: UnansweredOrder,
-  rentals: Rental[],
-  known: KnownRentals,
-): boolean {
-  const isSenders = ({ id }: Rental): boolean => sameOrganisation?.includes(id) ?? known.holds(id);
-  return !seenBy || client.hasIdentity(seenBy) || rentals.some(isSenders);
-}
-
 /** A field that Pendra leaves out rules nothing out. */
-function matches({ client: { serverClock } }: Connection, order: UnansweredOrder, rental: Rental): boolean {
+function matches({ serverClock }: Connection, order: UnansweredOrder, rental: Rental): boolean {
   const created = parseTime(rental.createdAt);
   return !(
     (order.gpuModelId && rental.gpuModelId && !includesId(order.gpuModelId, rental.gpuModelId)) ||
@@ -158,26 +146,15 @@ function matches({ client: { serverClock } }: Connection, order: UnansweredOrder
 const idsOf = (rentals: Rental[]): string => listed(rentals.map(({ id }) => id));
 
 /** Why an order couldn't be traced, and the way out. */
-export function describeDoubt({ candidates, error, lacksPermission }: Doubt): {
-  problem: string;
-  advice: string;
-} {
-  if (candidates.length === 0) {
-    return {
-      problem: error?.message ?? "Pendra's list of rentals doesn't show the answer yet.",
-      advice: "Run the command again to look once more.",
-    };
-  }
-  const why = lacksPermission
-    ? "This key can't read workers, whose names would show whose they are."
-    : (error?.message ?? "They have no worker yet, whose name would show whose they are.");
+export function describeDoubt({ candidates, error, lacksPermission }: Doubt): string {
+  if (candidates.length === 0)
+    return `${error?.message ?? "Pendra's list of rentals doesn't show the answer yet."} Run the command again to look once more.`;
   const retry = lacksPermission
-    ? 'Run the command again with a key that also has the "Usage & workers" permission.'
-    : "Run the command again once they have connected.";
-  return {
-    problem: `These rentals match the request: ${idsOf(candidates)}. ${why}`,
-    advice:
-      `${retry} Or, if Pendra's console shows that one is yours, take it over with adoptId, ` +
-      "or stop it with `npx pulumi-pendra stop <id>`.",
-  };
+    ? "This key can't read workers, whose names would show whose they are. " +
+      'Run the command again with a key that also has the "Usage & workers" permission.'
+    : `${error?.message ?? "They have no worker yet, whose name would show whose they are."} Run the command again once they have connected.`;
+  return (
+    `These rentals match the request: ${idsOf(candidates)}. ${retry} Or, if Pendra's console shows that one is yours, ` +
+    "take it over with adoptId, or stop it with `npx pulumi-pendra stop <id>`."
+  );
 }

@@ -1,6 +1,6 @@
 import type { Rental } from "../../api/schemas/compute";
 import type { Worker } from "../../api/schemas/workers";
-import { PendraError } from "../../base/errors";
+import { type Result, unlessFailed } from "../../base/errors";
 import { includesId } from "../../base/ids";
 import { hasEnded } from "../rental/status";
 
@@ -18,13 +18,16 @@ export function conditionOf(rental: Rental, worker: Worker | undefined): Conditi
   // The list of workers is fresher than the list of rentals.
   const isConnected = worker?.status ? worker.status !== "offline" : rental.connected;
   if (!isConnected) return isConnected === false ? "offline" : "unknown";
-  if (worker?.status && worker.status !== "healthy") return "sick";
+  if (worker && !isHealthy(worker)) return "sick";
   if (rental.modelDownload) return "loading";
   return missingModels(worker, rental.models ?? []).length > 0 ? "degraded" : "serving";
 }
 
+export const isHealthy = ({ status }: Worker): boolean => !status || status === "healthy";
+
 /** Whether Pendra shows that a GPU doesn't serve, as against not showing that it does. */
-export const isDown = (condition: Condition): boolean => condition !== "serving" && condition !== "unknown";
+export const isDown = (condition: Condition = "serving"): boolean =>
+  !["serving", "unknown"].includes(condition);
 
 export const modelsOf = (worker: Worker | undefined): string[] | undefined =>
   worker?.models?.map(({ id }) => id ?? "");
@@ -35,6 +38,9 @@ export function missingModels(worker: Worker | undefined, models: string[]): str
   return served.length < models.length ? models.filter((model) => !includesId(served, model)) : [];
 }
 
-export function workerIn(workers: Worker[] | PendraError, { workerId }: Rental): Worker | undefined {
-  return workers instanceof PendraError ? undefined : workers.find((worker) => worker.workerId === workerId);
+export function workerIn(workers: Result<Worker[]>, { workerId }: Rental): Worker | undefined {
+  return unlessFailed(workers)?.find((worker) => worker.workerId === workerId);
 }
+
+/** What Pendra shows of some GPUs, by id. Any other counts as serving. */
+export type Conditions = Map<string, Condition>;

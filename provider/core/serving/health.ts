@@ -1,37 +1,34 @@
+import type { Client } from "../../api/client";
 import * as endpoints from "../../api/endpoints";
 import type { Rental } from "../../api/schemas/compute";
 import type { Worker, WorkerEvent } from "../../api/schemas/workers";
 import { MINUTE, parseTime } from "../../base/clock";
-import { optional, PendraError } from "../../base/errors";
+import { optional, unlessFailed } from "../../base/errors";
 import { listed } from "../../base/text";
 import type { Connection } from "../connection";
 import { hasStarted } from "../rental/status";
 import { type Condition, conditionOf, missingModels, workerIn } from "./condition";
 
-/** A rental's worker, if the key can read it and it is listed. */
-export async function workerOf({ workers }: Connection, rental: Rental): Promise<Worker | undefined> {
-  return workerIn(await workers.read(MINUTE), rental);
+/** The name of a rental's worker, if the key can read it and it is listed. */
+export async function listedNameOf({ workers }: Connection, rental: Rental): Promise<string | undefined> {
+  return workerIn(await workers.read(MINUTE), rental)?.workerName ?? undefined;
 }
 
 /** A worker's latest events, newest first. They outlast its row in the list of workers. */
-export async function eventsOf(
-  { client }: Connection,
-  { workerId }: Rental,
-  limit: number = 50,
-): Promise<WorkerEvent[]> {
+export async function eventsOf(client: Client, { workerId }: Rental, limit = 50): Promise<WorkerEvent[]> {
   if (!workerId) return [];
   const events = await optional(client.callOnce(endpoints.workerEvents({ limit, offset: 0 }, workerId)));
   return events?.filter((event) => event.workerId === workerId) ?? [];
 }
 
 export async function workerNameOf(
-  connection: Connection,
+  client: Client,
   rental: Rental,
   workers: Worker[],
 ): Promise<string | undefined> {
   const listedName = workerIn(workers, rental)?.workerName;
   if (listedName || !hasStarted(rental)) return listedName ?? undefined;
-  return (await eventsOf(connection, rental, 1))[0]?.workerName ?? undefined;
+  return (await eventsOf(client, rental, 1))[0]?.workerName ?? undefined;
 }
 
 export interface Health {
@@ -55,18 +52,13 @@ export async function assessHealth(connection: Connection, rental: Rental): Prom
     return alive(`doesn't list ${listed(missingModels(worker, rental.models ?? []))}`);
   if (condition !== "offline") return alive();
 
-  const since =
-    workers instanceof PendraError
-      ? undefined
-      : (worker?.offlineSince ?? (await disconnectedAt(connection, rental)));
-  const forMs = connection.client.serverNow() - parseTime(since);
+  const since = unlessFailed(workers) && (worker?.offlineSince ?? (await disconnectedAt(connection, rental)));
+  const forMs = connection.serverNow() - parseTime(since);
   if (Number.isNaN(forMs)) return alive("is offline, and for how long can't be seen");
   return { condition, isDead: forMs >= DEAD_AFTER_MS, problem: `has been offline since ${since}` };
 }
 
 async function disconnectedAt(connection: Connection, rental: Rental): Promise<string | null | undefined> {
-  const last = (await eventsOf(connection, rental)).find(({ eventType }) =>
-    /connected$/.test(eventType ?? ""),
-  );
+  const last = (await eventsOf(connection, rental)).find(({ eventType }) => eventType?.endsWith("connected"));
   return last?.eventType === "disconnected" && !last.transient ? last.createdAt : undefined;
 }

@@ -1,16 +1,16 @@
 import type { Client } from "../../api/client";
 import * as endpoints from "../../api/endpoints";
-import { hasStatus } from "../../api/errors";
+import { hasStatus, requestedPauseMs } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
 import { backoffMs, MINUTE } from "../../base/clock";
-import { attempt, PendraError } from "../../base/errors";
+import { attempt, type PendraError, unlessFailed } from "../../base/errors";
 
 interface Waiter {
   isDue: boolean;
-  resolve: (sighting: Sighting) => void;
+  resolve: (poll: Poll) => void;
 }
 
-export interface Sighting {
+interface Poll {
   result: Rental | PendraError;
   /** When the request was sent. */
   at: number;
@@ -34,17 +34,13 @@ export class Poller {
   constructor(private readonly client: Client) {}
 
   /** Counts a rental as watched while `work` runs. */
-  async whileWatching<T>(work: () => Promise<T>): Promise<T> {
+  whileWatching<T>(work: () => Promise<T>): Promise<T> {
     this.watching++;
-    try {
-      return await work();
-    } finally {
-      this.watching--;
-    }
+    return work().finally(() => this.watching--);
   }
 
   /** The next sighting of a rental: asked for at `dueAt`, or sooner along with another's. */
-  next(id: string, dueAt: number): Promise<Sighting> {
+  next(id: string, dueAt: number): Promise<Poll> {
     return new Promise((resolve) => {
       const waiter = { isDue: false, resolve };
       this.waiters.set(id, waiter);
@@ -68,7 +64,7 @@ export class Poller {
     const list = await this.ask(endpoints.rentals);
     this.listing = false;
 
-    const byId = new Map(list instanceof PendraError ? [] : list.map((rental) => [rental.id, rental]));
+    const byId = new Map(unlessFailed(list)?.map((rental) => [rental.id, rental]));
     for (const [id, waiter] of this.waiters) {
       const result = hasStatus(list, 429) ? list : byId.get(id);
       if (result) {
@@ -90,12 +86,10 @@ export class Poller {
   private async ask<T>(endpoint: endpoints.Endpoint<T>): Promise<T | PendraError> {
     const { clock } = this.client;
     const result = await attempt(this.client.callOnce(endpoint, TIMEOUT_MS));
-    if (hasStatus(result, 429)) {
-      const waitMs = Math.min(result.retryAfterMs ?? 0, 2 * MINUTE) + backoffMs(clock, ++this.limitedInARow);
-      this.quietUntil = clock.now() + waitMs;
-    } else {
-      this.limitedInARow = 0;
-    }
+    this.limitedInARow = hasStatus(result, 429) ? this.limitedInARow + 1 : 0;
+    const pauseMs = Math.min(requestedPauseMs(result), 2 * MINUTE);
+    if (this.limitedInARow > 0)
+      this.quietUntil = clock.now() + pauseMs + backoffMs(clock, this.limitedInARow);
     return result;
   }
 }

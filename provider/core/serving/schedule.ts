@@ -15,30 +15,23 @@ const YOUNG_AT_MOST_MS = 1.35 * SECOND;
 const EARLY_PHASES = ["docker_ready", "pulling_image"];
 const LAST_PHASE = "worker_started";
 
-interface Sample {
-  at: number;
-  percent: number;
-}
-
 /** Decides when to look at a boot next: seldom while it can't be done, and often when it is about to be. */
 export class Schedule {
   private stage = "";
-  private stageSince: number;
+  private stageSince = this.began;
   /** The first sighting of each percentage of the download. */
-  private samples: Sample[] = [];
+  private samples: { at: number; percent: number }[] = [];
 
   constructor(
     private readonly began: number,
     private readonly hasModels: boolean,
-  ) {
-    this.stageSince = began;
-  }
+  ) {}
 
   /** Takes in a sighting, and returns how long after it the next should be. */
-  delayAfter(rental: Rental | undefined, at: number): number {
+  delayAfter(rental: Rental, at: number): number {
     const age = at - this.began;
     const ceiling = age < YOUNG_MS ? within(age / 2, FASTEST_MS, YOUNG_AT_MOST_MS) : RELAXED_MS;
-    return within(rental ? this.byStage(rental, at) : WATCHFUL_MS, FASTEST_MS, ceiling);
+    return within(this.byStage(rental, at), FASTEST_MS, ceiling);
   }
 
   private byStage(rental: Rental, at: number): number {

@@ -37,7 +37,8 @@ export class WorkerCheck {
 
   /** Takes in a sighting. True once the rental serves; throws if it never will. */
   async serves(rental: Rental, fromList: boolean): Promise<boolean> {
-    const { client, clock } = this.connection;
+    const { connection, models } = this;
+    const { clock } = connection;
     this.sawDownload ||= Boolean(rental.modelDownload);
     this.upSince = isUp(rental) ? (this.upSince ?? clock.now()) : undefined;
     if (this.upSince === undefined) return false;
@@ -51,35 +52,26 @@ export class WorkerCheck {
       return false;
     }
     const served = modelsOf(worker);
-    if (this.models.length === 0 && (worker || this.workersUnreadable)) return true;
-    if (served && this.models.every((model) => includesId(served, model))) return true;
+    if (models.length === 0 && (worker || this.workersUnreadable)) return true;
+    if (served && models.every((model) => includesId(served, model))) return true;
 
-    const startedForMs = client.serverNow() - parseTime(rental.startedAt);
-    if (
-      !this.sawDownload &&
-      upForMs < DOWNLOAD_BEGINS_WITHIN_MS &&
-      mayBeLess(startedForMs, DOWNLOAD_BEGINS_WITHIN_MS)
-    )
-      return false;
+    const startedForMs = connection.serverNow() - parseTime(rental.startedAt);
+    const isEarly = upForMs < DOWNLOAD_BEGINS_WITHIN_MS && mayBeLess(startedForMs, DOWNLOAD_BEGINS_WITHIN_MS);
+    if (isEarly && !this.sawDownload) return false;
 
     if (this.workersUnreadable) {
       // With no second witness, a lagging list could be showing the moment before the download began.
-      const current = fromList ? await optional(client.callOnce(endpoints.rental(rental.id))) : rental;
+      const current = fromList ? await optional(connection.callOnce(endpoints.rental(rental.id))) : rental;
       return current !== undefined && isUp(current);
     }
-    if (served && missingModels(worker, this.models).length === 0) {
-      this.report.warn(
-        `The worker lists its models as ${listed(served)}, where ${listed(this.models)} was asked for.`,
-      );
+    const listing = `${listed(served ?? [])}, where ${listed(models)} was asked for`;
+    if (served && missingModels(worker, models).length === 0) {
+      this.report.warn(`The worker lists its models as ${listing}.`);
       return true;
     }
     // A read that failed says nothing of the worker, which may be unhealthy.
     if (upForMs < (this.lastFailure ? HEALTHY_WITHIN_MS : WORKER_LISTS_WITHIN_MS)) return false;
-    if (served) {
-      throw new PendraError(
-        `its worker lists only these models: ${listed(served)}, where ${listed(this.models)} was asked for`,
-      );
-    }
+    if (served) throw new PendraError(`its worker lists only these models: ${listing}`);
     // An outage ends, so the next `up` can confirm it. A reply that we can't read may stay so for good.
     if (this.lastFailure && !(this.lastFailure instanceof ReplyError))
       throw new UnconfirmedError(`Its worker's health couldn't be confirmed. ${this.lastFailure.message}`);

@@ -1,31 +1,26 @@
 import { isDeepStrictEqual } from "node:util";
+import { distinct, filterFields } from "../../base/collections";
 import { kindOf } from "../../component/names";
-import { entryOptions } from "../../component/options";
+import { entryOptions, type ResourceOptions } from "../../component/options";
 import { containsSecret, UNKNOWN } from "../../component/values";
 import type { DeclarationInput } from "../host/channel";
-import { currentStack, mayHaveTransforms, transformsRegistered } from "../internals";
+import { currentStack, transformsRegistered } from "../internals";
 import * as pulumi from "../sdk";
 
 // The options that count are those that the engine ends up with, after inheritance and after every transform.
 // Only a stack transform that runs last can see those.
 
-export async function declaredOptions(
-  opts: pulumi.CustomResourceOptions,
-): Promise<Pick<DeclarationInput, "options" | "trigger">> {
-  const { replacementTrigger, ...options } = entryOptions({
-    ...opts,
-    replacementTrigger: opts.replacementTrigger && (await reveal(opts.replacementTrigger)),
-  });
-  return { options, trigger: JSON.stringify(replacementTrigger ?? null) };
+export async function declaredOptions(opts: ResourceOptions): Promise<Partial<DeclarationInput>> {
+  const trigger = opts.replacementTrigger && (await reveal(opts.replacementTrigger));
+  const { replacementTrigger = null, ...options } = entryOptions({ ...opts, replacementTrigger: trigger });
+  return { options, trigger: JSON.stringify(replacementTrigger) };
 }
 
 /** An input's value, or `UNKNOWN` if it is secret, unknown or has failed. */
 export async function reveal(input: unknown): Promise<unknown> {
   let value: unknown = UNKNOWN;
-  const isSecret = await pulumi
-    .isSecret(pulumi.output([input]).apply(([known]) => (value = known)))
-    .catch(() => true);
-  return isSecret ? UNKNOWN : value;
+  const seen = pulumi.output([input]).apply(([known]) => (value = known));
+  return (await pulumi.isSecret(seen).catch(() => true)) ? UNKNOWN : value;
 }
 
 export async function secretInputsOf(inputs: object): Promise<string[]> {
@@ -40,49 +35,28 @@ export async function secretInputsOf(inputs: object): Promise<string[]> {
   return names;
 }
 
-/** Components of ours that have no parent, and so pass on no option that we can't see. */
-const transparent = new WeakSet<pulumi.Resource>();
-
-export function markAsTransparent(component: pulumi.Resource, parent: pulumi.Resource | undefined): void {
-  if (!parent) transparent.add(component);
-}
-
 const observers = new WeakMap<object, Promise<void>>();
 
 /** Adds our transform to the stack, once. It costs a round trip a resource, so only where options may be hidden. */
-export async function observeAppliedOptions(
-  resource: pulumi.Resource,
-  opts: pulumi.ResourceOptions,
-): Promise<void> {
-  const mayInherit = opts.parent !== undefined && !transparent.has(opts.parent);
-  if (!mayInherit && !opts.transforms?.length && !mayHaveTransforms(resource)) return;
+export async function observeAppliedOptions(): Promise<void> {
   const stack = currentStack();
-  if (!observers.has(stack))
-    observers.set(
-      stack,
-      transformsRegistered().then(() => pulumi.registerResourceTransform(recordAppliedOptions)),
-    );
+  const add = (): void => pulumi.registerResourceTransform(recordAppliedOptions);
+  if (!observers.has(stack)) observers.set(stack, transformsRegistered().then(add));
   await observers.get(stack);
 }
 
-async function recordAppliedOptions({
-  type,
-  props,
-  opts,
-}: pulumi.ResourceTransformArgs): Promise<pulumi.ResourceTransformResult | undefined> {
+async function recordAppliedOptions(
+  args: pulumi.ResourceTransformArgs,
+): Promise<pulumi.ResourceTransformResult | undefined> {
+  const { type, props, opts } = args;
   const declared = props.__pendra as DeclarationInput | undefined;
   if (!kindOf(type) || !declared) return undefined;
   // The SDK gives a transform some secrets as Outputs, and others as the protocol marks them.
-  const marked = Object.keys(props).filter(
-    (name) => !pulumi.Output.isInstance(props[name]) && containsSecret(props[name]),
-  );
-  const madeSecret = [...marked, ...(await secretInputsOf(props))];
+  const marked = filterFields(props, (_, value) => !pulumi.Output.isInstance(value) && containsSecret(value));
+  const madeSecret = [...Object.keys(marked), ...(await secretInputsOf(props))];
+  const secretInputs = distinct([...(declared.secretInputs ?? []), ...madeSecret]);
   const deletedWith = opts.deletedWith ?? declared.options?.deletedWith;
-  const applied = {
-    ...declared,
-    ...(await declaredOptions({ ...opts, deletedWith } as pulumi.CustomResourceOptions)),
-    secretInputs: [...new Set([...(declared.secretInputs ?? []), ...madeSecret])],
-  };
+  const applied = { ...declared, ...(await declaredOptions({ ...opts, deletedWith })), secretInputs };
   if (isDeepStrictEqual(applied, declared)) return undefined;
   // With no options in the result, the SDK hands the engine's own back. Its copy of them drops some.
   return { props: { ...props, __pendra: applied } } as unknown as pulumi.ResourceTransformResult;

@@ -1,84 +1,105 @@
 import { chooseKey, fingerprint } from "../../api/settings";
 import type { Membership } from "../../component/fleet";
-import type { EntryKind } from "../../component/names";
+import { dynamicType, type EntryKind } from "../../component/names";
+import { optionsFor } from "../../component/options";
 import { configKey } from "../config";
 import type { DeclarationInput } from "../host/channel";
-import { isMocked, sdkProblem } from "../internals";
+import { forwarder } from "../host/forwarder";
+import { isMocked, mayHaveTransforms, sdkProblem } from "../internals";
+import * as pulumi from "../sdk";
 import { declaredOptions, observeAppliedOptions, secretInputsOf } from "./applied-options";
 import { awaitTurn, joinGate } from "./turn";
-import * as pulumi from "../sdk";
 
-/** An entry whose constructor has returned. */
-export interface Constructed {
-  resource: pulumi.Resource;
-  urn: Promise<string>;
-  /** An output that settles when the engine has dealt with the entry. */
-  result: pulumi.Output<unknown>;
+/** A fleet with no parent passes on no option that we can't see. */
+export const fleets = new WeakMap<
+  pulumi.Resource,
+  { membership: Omit<Membership, "urn">; hasParent: boolean }
+>();
+
+const REFUSED = {
+  import: "dynamic providers can't import. Use the adoptId input to take over a running rental",
+  id: "it would read the rental without managing it. Use getRental to read one, or adoptId to take it over",
+};
+
+export function refuseUnsafeOptions(name: string, opts: pulumi.CustomResourceOptions): void {
+  for (const option of ["import", "id"] as const)
+    if (opts[option] !== undefined)
+      throw new pulumi.RunError(`"${name}" can't take the ${option} option: ${REFUSED[option]}.`);
 }
 
-export function deferred<T>(): [Promise<T>, (value: T) => void] {
-  let resolve!: (value: T) => void;
-  return [new Promise((settle) => (resolve = settle)), resolve];
-}
+/** One entry on its way to the engine. Its resource is constructed with `args`, and then passed to `constructed`. */
+export class DeclaredEntry {
+  private readonly type = dynamicType(this.kind);
+  private readonly own = { ...optionsFor(this.kind, this.opts), aliases: this.aliases() };
+  private readonly isTest = isMocked();
+  /** A key in plain text throws here, from the resource's constructor. */
+  private readonly key = this.isTest ? undefined : chooseKey(process.env, configKey());
+  private declare?: (declaration: Promise<DeclarationInput>) => void;
 
-const fleets = new WeakMap<pulumi.Resource, Omit<Membership, "urn">>();
+  constructor(
+    private readonly kind: EntryKind,
+    private readonly name: string,
+    private readonly inputs: pulumi.Inputs,
+    private readonly opts: pulumi.CustomResourceOptions,
+  ) {}
 
-/** Makes each GPU that is declared under this component a member of its fleet. */
-export function markAsFleet(component: pulumi.Resource, fleet: Omit<Membership, "urn">): void {
-  fleets.set(component, fleet);
-}
+  /** The SDK makes an Output only for a name that is among the inputs, so `more` has those too. */
+  args(more: pulumi.Inputs): [string, string, pulumi.Inputs, pulumi.CustomResourceOptions] {
+    const __pendra = new Promise((resolve) => (this.declare = resolve));
+    const props = { ...this.inputs, ...more, __pendra, __provider: forwarder(this.kind) };
+    return [this.type, this.name, props, this.own];
+  }
 
-async function membershipOf(parent: pulumi.Resource | undefined): Promise<Membership | undefined> {
-  const fleet = parent && fleets.get(parent);
-  return fleet && { ...fleet, urn: await new Promise<string>((resolve) => parent.urn.apply(resolve)) };
-}
+  /**
+   * `result` is an output that settles when the engine has dealt with the entry. A resource whose constructor throws
+   * takes no place at the gate. Returns the URN as a promise, since an Output would make the entry depend on its parent.
+   */
+  constructed(resource: pulumi.Resource, result: pulumi.Output<unknown>): Promise<string> {
+    const urn = known(pulumi.createUrn(this.name, this.type, this.opts.parent));
+    this.declare?.(Promise.resolve().then(() => this.atItsTurn(resource, urn, result)));
+    return urn;
+  }
 
-/**
- * What the provider needs to know of an entry, and the engine doesn't tell it. It resolves at the entry's turn.
- * `constructed` never resolves if the constructor throws, and such an entry takes no place at the gate.
- */
-export function declare(
-  kind: EntryKind,
-  inputs: pulumi.Inputs,
-  opts: pulumi.CustomResourceOptions,
-  constructed: Promise<Constructed>,
-): Promise<DeclarationInput> {
-  const isTest = isMocked();
-  // A key in plain text throws here, from the constructor.
-  const key = isTest ? undefined : chooseKey(process.env, configKey());
-  const isUpdate = !pulumi.isDryRun();
-  const stack = isTest ? undefined : stackName();
-
-  return constructed.then(async (entry) => {
-    const place = joinGate(kind, inputs.adoptId as pulumi.Input<string> | undefined);
-    const [urn, secretInputs, options, fleet] = await Promise.all([
-      entry.urn,
+  /** What the provider needs to know of an entry, and the engine doesn't tell it. */
+  private async atItsTurn(
+    resource: pulumi.Resource,
+    named: Promise<string>,
+    result: pulumi.Output<unknown>,
+  ): Promise<DeclarationInput> {
+    const { inputs, isTest, key } = this;
+    const opts = this.kind === "wait" ? this.own : this.opts;
+    const { parent } = opts;
+    const place = joinGate(this.kind, inputs.adoptId as pulumi.Input<string> | undefined);
+    const [urn, secretInputs, options] = await Promise.all([
+      named,
       secretInputsOf(inputs),
       declaredOptions(opts),
-      membershipOf(opts.parent),
     ]);
-    await awaitTurn(place, { urn, inputs, opts, result: entry.result });
-    if (!isTest) await observeAppliedOptions(entry.resource, opts);
-    return {
-      urn,
-      stack,
-      isUpdate,
-      secretInputs,
-      fleet,
-      ...options,
-      ...place.leave(),
-      keyFingerprint: key && fingerprint(key),
-      programFailed: !isTest && isUpdate && pulumi.hasErrors(),
-      refusal: sdkProblem(),
+    const { membership, hasParent = true } = (parent && fleets.get(parent)) ?? {};
+    const fleet = parent && membership && { ...membership, urn: await known(parent.urn) };
+    await awaitTurn(place, urn, inputs, opts, result);
+    if (!isTest && ((parent && hasParent) || opts.transforms?.length || mayHaveTransforms(resource)))
+      await observeAppliedOptions();
+    const isUpdate = !pulumi.isDryRun();
+    const stack = isTest
+      ? undefined
+      : [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()].join("/");
+    const program = { stack, isUpdate, keyFingerprint: key && fingerprint(key), refusal: sdkProblem() };
+    const programFailed = !isTest && isUpdate && pulumi.hasErrors();
+    return { urn, secretInputs, fleet, ...options, ...place.leave(), ...program, programFailed };
+  }
+
+  /** An alias that names a type fits only one of the two entries, so each gets its own type put in. */
+  private aliases(): pulumi.ResourceOptions["aliases"] {
+    const { type } = this;
+    const fit = (alias: string | pulumi.Alias): string | pulumi.Alias => {
+      if (typeof alias !== "string") return alias.type === undefined ? alias : { ...alias, type };
+      const [stack, project, types = "", ...name] = alias.split("::");
+      return [stack, project, types.replace(/[^$]*$/, type), ...name].join("::");
     };
-  });
+    return optionsFor(this.kind, this.opts).aliases?.map((alias) => pulumi.output(alias).apply(fit));
+  }
 }
 
-function stackName(): string {
-  return [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()].join("/");
-}
-
-/** As a promise, since an Output would make the entry depend on its parent, and so on all its siblings. */
-export function urnFor(type: string, name: string, { parent }: pulumi.ResourceOptions): Promise<string> {
-  return new Promise((resolve) => pulumi.createUrn(name, type, parent).apply(resolve));
-}
+const known = (output: pulumi.Output<string>): Promise<string> =>
+  new Promise((resolve) => output.apply(resolve));

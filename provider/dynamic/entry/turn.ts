@@ -16,35 +16,26 @@ const gates = new WeakMap<object, Gate>();
 /** Gives an entry a place at the gate of the stack that is being run. */
 export function joinGate(kind: EntryKind, adoptId?: pulumi.Input<string>): Place {
   const stack = currentStack();
-  const gate =
-    gates.get(stack) ??
-    plainErrors(
-      () =>
-        new Gate({
-          isUpdate: !pulumi.isDryRun(),
-          engineSlots: engineSlots(),
-          hasBegun: checkedEntries(engineOfProgram()).has,
-        }),
-    );
+  const options = { isUpdate: !pulumi.isDryRun(), engineSlots: engineSlots() };
+  const open = (): Gate => new Gate({ ...options, hasBegun: checkedEntries(engineOfProgram()).has });
+  const gate = gates.get(stack) ?? plainErrors(open);
   gates.set(stack, gate);
   const place = gate.join(kind);
   if (adoptId) pulumi.output(adoptId).apply((id) => (place.adoptId = String(id)));
   return place;
 }
 
-interface Registration {
-  urn: string;
-  inputs: unknown;
-  opts: pulumi.CustomResourceOptions;
-  /** An output that settles when the engine has dealt with the entry. */
-  result: pulumi.Output<unknown>;
-}
-
 /**
  * Settles when it is an entry's turn. An input that waits for this holds the entry back, and adds no edge to the
  * graph. The entry lines up only when nothing else that we can see holds it back.
  */
-export async function awaitTurn(place: Place, { urn, inputs, opts, result }: Registration): Promise<void> {
+export async function awaitTurn(
+  place: Place,
+  urn: string,
+  inputs: unknown,
+  opts: pulumi.CustomResourceOptions,
+  result: pulumi.Output<unknown>,
+): Promise<void> {
   if (pulumi.isDryRun()) return;
   const stack = currentStack();
   const { dependsOn, replaceWith, provider, aliases, replacementTrigger } = opts;
@@ -64,9 +55,8 @@ export async function awaitTurn(place: Place, { urn, inputs, opts, result }: Reg
 }
 
 /** Unlike `apply`, this also settles when the value stays unknown or its resource has failed. */
-function settled(output: pulumi.Output<unknown>): Promise<unknown> {
-  return pulumi.isSecret(output).catch(() => undefined);
-}
+const settled = (output: pulumi.Output<unknown>): Promise<unknown> =>
+  pulumi.isSecret(output).catch(() => false);
 
 function urnsOf(resources: unknown[]): unknown[] {
   return resources

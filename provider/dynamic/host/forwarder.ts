@@ -1,12 +1,4 @@
-import type { EntryKind } from "../../component/names";
-
-/** What a forwarder calls the entry that it speaks for. These names are in every stack's state. */
-export const FORWARDED_KINDS = {
-  RentedGpu: "rental",
-  Readiness: "wait",
-  FleetSize: "size",
-} as const satisfies Record<string, EntryKind>;
-export type ForwardedKind = keyof typeof FORWARDED_KINDS;
+import { DYNAMIC_NAMES, type EntryKind } from "../../component/names";
 
 /**
  * The provider that Pulumi stores in the state. It loads the real one from the project at call time, so the
@@ -16,11 +8,11 @@ export type ForwardedKind = keyof typeof FORWARDED_KINDS;
  * program the SDK's closure serializer, which needs TypeScript loaded, and keeps the text the same under any
  * compiler or minifier. It is terse because the state holds it four times for each GPU, and is saved at each step.
  */
-export function forwarder(kind: ForwardedKind): string {
+export function forwarder(kind: EntryKind): string {
   return (
     "exports.handler=function(){let r=require('module').createRequire(process.cwd()+'/'),p;" +
     "try{p=r.resolve('pulumi-pendra/lifecycle')}catch{" +
     "p=Error('Install pulumi-pendra in this project and try again. Its GPUs may still be billing.');p.stack='';throw p}" +
-    `return r(p).provider('${kind}')}`
+    `return r(p).provider('${DYNAMIC_NAMES[kind]}')}`
   );
 }

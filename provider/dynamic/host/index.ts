@@ -1,12 +1,11 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { PendraError } from "../../base/errors";
+import { attempt, orThrow, PendraError } from "../../base/errors";
+import { DYNAMIC_PREFIX, kindOf } from "../../component/names";
 import type { Properties } from "../../component/values";
-import { type Operations, PartialCreateError } from "../../lifecycle/operations";
 import { ProviderProcess } from "../../lifecycle/process";
-import type { ChangeRequest } from "../../lifecycle/requests";
+import { type ChangeRequest, METHODS, type Operations, PartialCreateError } from "../../lifecycle/requests";
 import { engineAddress, sdkProblem } from "../internals";
-import { checkedEntries, type DeclarationInput, readDeclaration } from "./channel";
-import { FORWARDED_KINDS, type ForwardedKind } from "./forwarder";
+import { checkedEntries, readDeclaration } from "./channel";
 
 let checked: ReturnType<typeof checkedEntries> | undefined;
 let providerProcess: ProviderProcess | undefined;
@@ -37,19 +36,14 @@ const methodsOf = (operations: Operations): Required<Pick<dynamic.ResourceProvid
     const entry = await operations.read({ id, outputs });
     return { id: entry?.id ?? "", props: entry?.outputs };
   },
-  async update(id, olds: Properties, news: Properties) {
-    return { outs: (await operations.update(change(id, olds, news))).outputs };
-  },
+  update: async (id, olds, news) => ({ outs: (await operations.update(change(id, olds, news))).outputs }),
   delete: (id, outputs: Properties) => operations.delete({ id, outputs }),
 });
 
 /** A refresh, or `ignoreChanges: ["*"]`, passes the stored inputs, and state format 1 had the URN under another name. */
 function urnOf({ __pendra, pendra }: Properties): string {
-  return (
-    (__pendra as DeclarationInput | undefined)?.urn ??
-    (pendra as { resourceUrn?: string } | undefined)?.resourceUrn ??
-    ""
-  );
+  const { urn, resourceUrn } = (__pendra ?? pendra ?? {}) as { urn?: string; resourceUrn?: string };
+  return urn ?? resourceUrn ?? "";
 }
 
 function change(id: string, outputs: Properties, inputs: Properties): ChangeRequest {
@@ -60,30 +54,27 @@ function change(id: string, outputs: Properties, inputs: Properties): ChangeRequ
  * What the forwarders in a stack's state call: this one in state format 1, and `provider` in format 2. Their names
  * and arguments are therefore part of the state format. Programs have no use for them.
  */
-export function handle(
-  kind: ForwardedKind,
+export async function handle(
+  name: string,
   method: keyof Operations,
   args: unknown[],
   config?: dynamic.Config,
 ): Promise<unknown> {
   providerProcess ??= new ProviderProcess(engineAddress());
   providerProcess.configKey ??= config?.get("pendra:apiKey");
-  return providerProcess
-    .answer(FORWARDED_KINDS[kind], method, async (operations) =>
-      Reflect.apply(methodsOf(operations)[method], undefined, args),
-    )
-    .catch((error: unknown) => {
-      // Pulumi's host prints `${error}: ${error.stack}`, which would say it all twice.
-      if (error instanceof PendraError) error.toString = () => "pendra";
-      throw error;
-    });
+  const call = async (of: Operations): Promise<unknown> =>
+    Reflect.apply(methodsOf(of)[method], undefined, args);
+  const result = await attempt(providerProcess.answer(kindOf(DYNAMIC_PREFIX + name)!, method, call));
+  // Pulumi's host prints `${error}: ${error.stack}`, which would say it all twice.
+  if (result instanceof PendraError) result.toString = () => "pendra";
+  return orThrow(result);
 }
 
-export function provider(kind: ForwardedKind): dynamic.ResourceProvider {
+export function provider(name: string): dynamic.ResourceProvider {
   let config: dynamic.Config | undefined;
-  const methods = (["check", "diff", "create", "read", "update", "delete"] as const).map((method) => [
+  const methods = METHODS.map((method) => [
     method,
-    (...args: unknown[]) => handle(kind, method, args, config),
+    (...args: unknown[]) => handle(name, method, args, config),
   ]);
   // Concurrent calls don't wait for an asynchronous `configure`.
   const configure = (request: dynamic.ConfigureRequest): void => void (config = request.config);

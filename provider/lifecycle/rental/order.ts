@@ -1,20 +1,18 @@
 import { hasStatus } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
 import { SECOND } from "../../base/clock";
-import { attempt, PendraError } from "../../base/errors";
-import type { Reporter } from "../../base/reporter";
-import { type Failure, RentalError } from "../../core/rental/failures";
-import { NoAnswerError, placeOrder } from "../../core/renting/order";
+import { attempt, optional, orThrow } from "../../base/errors";
+import { RentalError } from "../../core/rental/failures";
+import { NoAnswerError } from "../../core/renting/queue";
 import { rent, type Renter } from "../../core/renting/rent";
 import { describeDoubt, traceOrder } from "../../core/renting/tracing";
 import { engineGone } from "../../engine/shutdown";
+import type { Occasion } from "../../rules/stop";
 import type { Inputs } from "../../state/inputs";
-import type { Context } from "../context";
 import type { RetriedOrder } from "../journal";
-import { followHoldings } from "../stopping/lost-rentals";
-import { stopIfAllowed, type Stopper } from "../stopping/stop";
-
-type Needs = Stopper & Pick<Context, "clock" | "log" | "queue">;
+import type { Run } from "../run";
+import { followHoldings, type Settler } from "../stopping/lost-rentals";
+import { stopIfAllowed } from "../stopping/stop";
 
 export interface Wanted {
   urn: string;
@@ -23,93 +21,60 @@ export interface Wanted {
   workerName: string;
 }
 
-/** A POST got no answer, and no rental with its claim has been found. */
-export class StillUnanswered extends RentalError {
-  constructor(
-    failure: Failure,
-    readonly order: RetriedOrder,
-  ) {
-    super(failure);
-  }
-}
-
 /** Rents a new GPU when its turn in the queue comes. */
-export function rentInTurn(run: Needs, { urn, inputs, claim, workerName }: Wanted): Promise<Rental> {
-  const { connection, queue, engine, clock } = run;
-  const { client } = connection;
+export function rentInTurn(
+  run: Settler & Pick<Run, "queue">,
+  { urn, inputs, claim, workerName }: Wanted,
+): Promise<Rental> {
+  const { connection, queue, clock } = run;
   const report = run.log.at(urn);
-  const beforeSending = async (): Promise<void> => {
-    if (!(await engine.isAlive())) throw engineGone();
-    queue.signal.throwIfAborted();
-  };
-  const place: Renter["place"] = (offer) =>
-    placeOrder({ ...offer, name: workerName }, { client, queue, report, beforeSending });
+  const place: Renter["place"] = (offer) => queue.send(connection, { ...offer, name: workerName }, report);
 
   return queue.inTurn(report, async () => {
     const result = await attempt(rent(connection, inputs, { place, report, signal: queue.signal }));
     if (result instanceof NoAnswerError) {
-      const { gpuModelId, sentAt } = result.post;
-      const terms = { gpuModelId: [gpuModelId], tierId: inputs.tierId, models: inputs.models };
-      const times = { earliest: client.serverClock.earliest(sentAt), sentBy: clock.now() };
-      const order = {
-        urn,
-        keptAs: "entry" as const,
-        isSpent: false,
-        claim,
-        seenBy: client.identity,
-        ...terms,
-        ...times,
-      };
-      return findUnanswered(run, order, result.message);
+      const terms = { gpuModelId: [result.post.gpuModelId], tierId: inputs.tierId, models: inputs.models };
+      const times = { earliest: connection.serverClock.earliest(result.post.sentAt), sentBy: clock.now() };
+      const order = { urn, claim, seenBy: connection.identity, ...terms, ...times };
+      return findUnanswered(run, { ...order, keptAs: "entry" }, result.message);
     }
     if (hasStatus(result, 401, 402, 403)) queue.close(`Another rental failed. ${result.message}`);
-    if (result instanceof PendraError) throw result;
-    if (!(await engine.isAlive())) throw await stopUnrecorded(run, result, report);
-    return result;
+    const rental = orThrow(result);
+    if (await run.engine.isAlive()) return rental;
+    throw await stopUnrecorded(run, rental, urn);
   });
 }
 
 /** Each retry of a create whose POST got no answer looks for another rent interval. */
-export function lookAgain(run: Needs, order: RetriedOrder): Promise<Rental> {
+export function lookAgain(run: Settler, order: RetriedOrder): Promise<Rental> {
   const extended = { ...order, sentBy: run.clock.now() + SECOND, retries: (order.retries ?? 0) + 1 };
   return findUnanswered(run, extended, "An earlier attempt got no answer.");
 }
 
-async function findUnanswered(run: Needs, order: RetriedOrder, cause: string): Promise<Rental> {
-  const report = run.log.at(order.urn);
-  const finding = await traceOrder(run.connection, order, await followHoldings(run), {
-    report,
-    signal: run.signal,
-  });
+/** If it finds no rental, it leaves the order in the journal, and throws. */
+async function findUnanswered(run: Settler, order: RetriedOrder, cause: string): Promise<Rental> {
+  const caller = { report: run.log.at(order.urn), signal: run.signal };
+  const finding = await traceOrder(run.connection, order, await followHoldings(run), caller);
   if (finding.outcome === "found") {
-    report.warn(`${cause} The request did rent ${finding.rental.id}, as its worker's name shows.`);
+    caller.report.warn(`${cause} The request did rent ${finding.rental.id}, as its worker's name shows.`);
     return finding.rental;
   }
-
   // Even with no sign of a rental, the claim is kept: the list may lag by more than we assume.
   run.journal.unanswered(order);
-  const { problem, advice } =
-    finding.outcome === "in doubt"
-      ? describeDoubt(finding)
-      : { problem: "No rental of ours is listed yet.", advice: "" };
-  const failure: Failure = {
-    problem: `${cause} The request wasn't sent again, because it may have worked. ${problem}`,
+  const found = finding.outcome === "in doubt" ? describeDoubt(finding) : "No rental of ours is listed yet.";
+  throw new RentalError({
+    problem: `${cause} The request wasn't sent again, because it may have worked. ${found}`,
     billing: "unknown",
-    advice:
-      `The stack's state keeps the request, and the next \`pulumi up\` or \`pulumi destroy\` settles it. ${advice}`.trim(),
-  };
-  throw new StillUnanswered(failure, order);
+    advice: "The stack's state keeps the request, and the next `pulumi up` or `pulumi destroy` settles it.",
+  });
 }
 
 /** The CLI was killed during the POST, so this id can never reach the state. */
-async function stopUnrecorded(run: Needs, rental: Rental, report: Reporter): Promise<RentalError> {
+async function stopUnrecorded(run: Settler, rental: Rental, urn: string): Promise<RentalError> {
   const lastChance = run.clock.now() + 2 * SECOND;
-  const request = { ...rental, seenBy: run.connection.client.identity, drainSeconds: 0, report };
-  const outcome = await attempt(
-    stopIfAllowed(run, request, () =>
-      Promise.resolve({ kind: "unrecorded", justReceived: run.clock.now() < lastChance }),
-    ),
-  );
-  const billing = outcome instanceof PendraError || outcome.action !== "stop" ? "unknown" : "no";
+  const occasion = (): Occasion => ({ kind: "unrecorded", justReceived: run.clock.now() < lastChance });
+  const request = { ...rental, seenBy: run.connection.identity, drainSeconds: 0, urn };
+  const billing =
+    (await optional(stopIfAllowed(run, request, occasion)))?.action === "stop" ? "no" : "unknown";
   return new RentalError({ problem: engineGone().message, rentalId: rental.id, billing });
 }

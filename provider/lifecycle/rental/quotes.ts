@@ -1,8 +1,7 @@
 import type { Rental } from "../../api/schemas/compute";
-import { total } from "../../base/money";
+import { describePrice, total } from "../../base/money";
 import { listed } from "../../base/text";
 import type { Offer } from "../../core/offers/offers";
-import { describePrice } from "../../core/rental/status";
 
 /**
  * Adds up what a run's new rentals cost. A provider isn't told which resource is the last, so each line has the

@@ -1,66 +1,45 @@
 import { traceOrders } from "../../actions/orders";
+import type { Connection } from "../../core/connection";
 import { locateInList } from "../../core/rental/locate";
-import { workerOf } from "../../core/serving/health";
 import { isDropped } from "../../rules/drift";
 import { factsOf, readRentalState, rentalOutputs, type RentalState } from "../../state/outputs";
 import { type OpenOrder, unansweredOrder } from "../../state/snapshot";
-import type { Context } from "../context";
-import type { EntryRequest, EntryResult } from "../requests";
+import type { CurrentRental } from "../journal";
+import type { Entry } from "../requests";
+import type { Run } from "../run";
 import { followHoldings } from "../stopping/lost-rentals";
+import { factsOfRented } from "./create";
 
-type Needs = Pick<Context, "connection" | "clock" | "journal" | "state" | "views">;
+type Needs = Pick<Run, "connection" | "clock" | "journal" | "state" | "views">;
 
 /** Undefined drops the entry from the state. */
-export async function read(run: Needs, request: EntryRequest): Promise<EntryResult | undefined> {
-  const state = readRentalState(request.outputs);
-  const entry = await readAgain(run, request, state);
+export async function read(run: Needs, { id, outputs }: Entry): Promise<Entry | undefined> {
+  const state = readRentalState(outputs);
+  const order = unansweredOrder(state.rentalUrn, state, run.clock.now());
+  const news = await (order
+    ? readUnanswered(run, state, order)
+    : readRental(run.connection, { ...state, id }));
   // Under `up --refresh`, the exported state may go on showing it.
-  if (!entry) run.journal.deleting(state.token, true);
-  return entry;
+  if (!news) return void run.journal.deleting(state.token, true);
+  const { id: foundId = id, ...facts } = news;
+  return { id: foundId, outputs: rentalOutputs({ ...state, ...facts }, outputs) };
 }
 
-async function readAgain(
-  run: Needs,
-  { id, outputs }: EntryRequest,
-  state: RentalState,
-): Promise<EntryResult | undefined> {
-  const unanswered = unansweredOrder(state.rentalUrn, state, run.clock.now());
-  if (unanswered) return readUnanswered(run, { id, outputs }, state, unanswered);
-
-  const rental = await locateInList(run.connection, { ...state, id });
-  if (isDropped(rental, state.whenStopped)) return undefined;
-  return {
-    id,
-    outputs: rentalOutputs(
-      {
-        ...state,
-        workerId: rental?.workerId ?? state.workerId,
-        pricePerHourGbp: rental?.pricePerHourGbp ?? state.pricePerHourGbp,
-        seenBy: run.connection.client.identity,
-      },
-      outputs,
-    ),
-  };
+async function readRental(
+  connection: Connection,
+  gpu: CurrentRental,
+): Promise<Partial<CurrentRental> | undefined> {
+  const rental = await locateInList(connection, gpu);
+  return isDropped(rental, gpu.whenStopped) ? undefined : { ...factsOf(rental), seenBy: connection.identity };
 }
 
 async function readUnanswered(
   run: Needs,
-  entry: EntryResult,
   state: RentalState,
   order: OpenOrder,
-): Promise<EntryResult | undefined> {
-  const { connection } = run;
+): Promise<Partial<CurrentRental> | undefined> {
   run.state.lookFor(state);
-  const [fate] = await traceOrders(connection, [order], await followHoldings(run));
-  if (fate?.outcome === "settled") return undefined;
-  if (fate?.outcome !== "lost") return { id: entry.id, outputs: rentalOutputs(state, entry.outputs) };
-  const { rental } = fate;
-  const workerName = (await workerOf(connection, rental))?.workerName ?? undefined;
-  return {
-    id: rental.id,
-    outputs: rentalOutputs(
-      { ...state, ...factsOf(rental), workerName, unanswered: undefined },
-      entry.outputs,
-    ),
-  };
+  const [fate] = await traceOrders(run.connection, [order], await followHoldings(run));
+  if (fate?.outcome !== "lost") return fate?.outcome === "settled" ? undefined : {};
+  return { ...(await factsOfRented(run.connection, fate.rental)), id: fate.rental.id, unanswered: undefined };
 }

@@ -2,11 +2,13 @@ import { findSpare, type Spare } from "../../actions/spares";
 import { possibleSpares } from "../../rules/spares";
 import type { RentalEntry } from "../../state/entries";
 import type { Inputs } from "../../state/inputs";
-import type { Context } from "../context";
+import type { Run } from "../run";
+
+export type SpareFinder = Pick<Run, "connection" | "journal" | "views">;
 
 /** The GPU that this one can take in place of renting, if there is one. The one that its check chose comes first. */
 export async function spareFor(
-  { connection, journal, views }: Pick<Context, "connection" | "journal" | "views">,
+  { connection, journal, views }: SpareFinder,
   urn: string,
   inputs: Inputs,
   accepts: (entry: RentalEntry) => boolean = () => true,
@@ -16,9 +18,6 @@ export async function spareFor(
   if (!page) return undefined;
   const isChosen = ({ id }: RentalEntry): number => Number(id === page.gpu.spareId);
   const entries = possibleSpares(view, page.gpu, inputs, page.declaration.options).filter(accepts);
-  return findSpare(
-    connection,
-    entries.sort((a, b) => isChosen(b) - isChosen(a)),
-    inputs,
-  );
+  entries.sort((a, b) => isChosen(b) - isChosen(a));
+  return findSpare(connection, entries, inputs);
 }

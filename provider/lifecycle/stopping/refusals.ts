@@ -1,3 +1,4 @@
+import { PendraError } from "../../base/errors";
 import { parseUrn, patternFor } from "../../component/names";
 import type { Failure } from "../../core/rental/failures";
 import { engineGone } from "../../engine/shutdown";
@@ -19,28 +20,19 @@ const CONDITIONS: Partial<Record<Gap["condition"], string>> = {
 };
 
 /** Why a GPU wasn't stopped, and the way on. */
-export function describeRefusal(refusal: Refusal): Pick<Failure, "problem" | "advice"> {
-  switch (refusal.reason) {
-    case "no cover":
-      return describeGap(refusal.gap);
-    case "no state":
-      return { problem: `The GPU wasn't stopped. ${refusal.problem.message}` };
-    case "about to be adopted":
-      return {
-        problem: "The GPU wasn't stopped, since an adoptId in this stack asks for it.",
-        advice: "Run `pulumi up` again without deleteBeforeReplace, or remove adoptId to rent afresh.",
-      };
-    case "run has failed":
-      return {
-        problem: "The GPU was kept, because a failure in this run may be why the program didn't declare it.",
-        advice: NEXT_UP,
-      };
-    default:
-      return { problem: `The GPU wasn't stopped. ${engineGone().message}` };
+export function describeRefusal(refusal: Refusal | PendraError): Failure {
+  if (refusal instanceof PendraError) return { problem: `The GPU wasn't stopped. ${refusal.message}` };
+  if (refusal.reason === "no cover") return describeGap(refusal.gap);
+  if (refusal.reason === "no state") return describeRefusal(refusal.problem);
+  if (refusal.reason === "about to be adopted") {
+    const advice = "Run `pulumi up` again without deleteBeforeReplace, or remove adoptId to rent afresh.";
+    return { problem: "The GPU wasn't stopped, since an adoptId in this stack asks for it.", advice };
   }
+  const problem = "The GPU was kept, because a failure in this run may be why the program didn't declare it.";
+  return refusal.reason === "run has failed" ? { problem, advice: NEXT_UP } : describeRefusal(engineGone());
 }
 
-function describeGap({ urn, role, condition }: Gap): Pick<Failure, "problem" | "advice"> {
+function describeGap({ urn, role, condition }: Gap): Failure {
   const because = `The old GPU was kept, because "${parseUrn(urn).name}", ${ROLES[role]},`;
   if (condition === "not rented") return { problem: `${because} wasn't rented.`, advice: NEXT_UP };
   if (condition === "wait left out")

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Rental } from "../../api/schemas/compute";
+import { MINUTE } from "../../base/clock";
+import { pick } from "../../base/collections";
 import { PendraError } from "../../base/errors";
 import { patternFor, rentalUrnOf } from "../../component/names";
 import type { Connection } from "../../core/connection";
@@ -7,151 +9,113 @@ import { peekPlacement } from "../../core/limits/audit";
 import { RentalError } from "../../core/rental/failures";
 import { locate, locateInList } from "../../core/rental/locate";
 import { isStopped } from "../../core/rental/status";
-import { conditionOf } from "../../core/serving/condition";
-import { workerOf } from "../../core/serving/health";
+import { conditionOf, workerIn } from "../../core/serving/condition";
+import { listedNameOf } from "../../core/serving/health";
 import type { Ready } from "../../core/serving/wait";
 import { isDropped } from "../../rules/drift";
 import { expiresAt } from "../../rules/expiry";
 import { entryOf, hasProgram } from "../../rules/view";
-import { FORMAT, readinessOutputs, type ReadinessState, readReadinessState } from "../../state/outputs";
+import { factsOf, FORMAT, type ReadinessState, readReadinessState, waitEntry } from "../../state/outputs";
 import { secretNames } from "../../state/secrets";
 import type { CurrentRental, Journal } from "../journal";
-import type {
-  ChangeRequest,
-  CheckRequest,
-  CheckResult,
-  CreateRequest,
-  DiffResult,
-  EntryRequest,
-  EntryResult,
-} from "../requests";
-import type { Run } from "../run";
+import type { ChangeRequest, Entry, Handlers } from "../requests";
+import { joinWait, type Waiter } from "./waits";
 
-// The entry that waits for a rental to serve, and holds the outputs. Its one real input is `rentalId`.
-
-type Needs = Pick<Run, "connection" | "journal" | "log" | "state" | "views" | "waits">;
-
-export async function check(
-  run: Needs,
-  { urn, olds, news, declaration }: CheckRequest,
-): Promise<CheckResult> {
-  const { journal, views, log } = run;
-  const rentalUrn = rentalUrnOf(urn);
-  const { previous, current } = journal.pageOf(rentalUrn)?.gpu ?? {};
-  // Under `--replace` or a taint, the very first check is that of a new entry.
-  const isNew = Object.keys(olds).length === 0 && !journal.waitOf(rentalUrn);
-  journal.waitChecked(rentalUrn, declaration);
-  if (isNew && previous && previous.token === current?.token && entryOf(await views.read(), current)?.hasWait)
-    log
-      .at(urn)
-      .warn(
-        `This replaces only the wait, and keeps the GPU. For a new one, use --replace ${patternFor(rentalUrn)}.`,
+/** The entry that waits for a rental to serve, and holds the outputs. Its one real input is `rentalId`. */
+export const readiness: Handlers<Waiter> = {
+  async check({ journal, views, log }, { urn, olds, news, declaration }) {
+    const rentalUrn = rentalUrnOf(urn);
+    const { previous, current } = journal.pageOf(rentalUrn)?.gpu ?? {};
+    // Under `--replace` or a taint, the very first check is that of a new entry.
+    const isNew = Object.keys(olds).length === 0 && !journal.waitOf(rentalUrn);
+    journal.waitChecked(rentalUrn, declaration);
+    if (
+      isNew &&
+      previous &&
+      previous.token === current?.token &&
+      entryOf(await views.read(), current)?.hasWait
+    )
+      log.warn(
+        urn,
+        `This replaces only the wait, and keeps the GPU. For a new one, use --replace ${patternFor(urn)}.`,
       );
-  return { inputs: { ...news, ...FORMAT }, failures: [] };
-}
+    return { inputs: { ...news, ...FORMAT }, failures: [] };
+  },
 
-export async function create(run: Needs, { urn, inputs }: CreateRequest): Promise<EntryResult> {
-  const gpu = rentalOf(run.journal, urn, inputs.rentalId);
-  if (!gpu && run.journal.pageOf(rentalUrnOf(urn))?.gpu.phase === "unanswered")
-    throw new RentalError({
+  async create(run, { urn, inputs }) {
+    const { connection, journal } = run;
+    const gpu = rentalOf(journal, urn, inputs.rentalId);
+    if (!gpu) throw whyNoRental(journal, urn);
+    // A GPU that is kept as stopped, or has just expired, is past waiting for.
+    const isOver = isKeptStopped(journal, gpu);
+    const { rental, placement } = await (isOver ? describeStopped(connection, gpu) : joinWait(run, gpu, urn));
+    const state = {
+      ...factsOf(rental),
+      ...pick(rental, "status", "gpuModelId", "tierLabel", "startedAt"),
+      ...settingsOf(journal, urn, gpu, rental.startedAt),
+      ...(isOver ? { neverReady: true } : { readyAt: new Date(connection.serverNow()).toISOString() }),
+      rentalUrn: gpu.rentalUrn,
+      workerName: gpu.workerName ?? (await listedNameOf(connection, rental)),
+      placement,
+      gpuLabel: rental.label,
+      tierId: rental.requestedTierId ?? gpu.tierId,
+      models: rental.models ?? gpu.models,
+      inferenceUrl: connection.settings.baseUrl,
+      seenBy: connection.identity,
+    };
+    return waitEntry(gpu.id, state as ReadinessState);
+  },
+
+  /** Another rental is another wait. Otherwise it changes in place, to follow the rental's settings and status. */
+  async diff({ journal }, request) {
+    if (request.inputs.rentalId !== request.id) return { changes: true, replaces: ["rentalId"] };
+    const before = waitEntry(request.id, readReadinessState(request.outputs));
+    return { changes: !isDeepStrictEqual(before, updated(journal, request)), replaces: [] };
+  },
+
+  update: async ({ journal }, request) => updated(journal, request),
+
+  async read({ connection }, { id, outputs }) {
+    const state = readReadinessState(outputs);
+    const rental = await locateInList(connection, { ...state, id });
+    if (isDropped(rental, state.whenStopped)) return undefined;
+    return waitEntry(id, {
+      ...state,
+      ...factsOf(rental),
+      status: await statusOf(connection, rental),
+      workerName: state.workerName ?? (rental && (await listedNameOf(connection, rental))),
+      placement: state.placement ?? (await peekPlacement(connection, id)),
+      seenBy: connection.identity,
+    });
+  },
+
+  /**
+   * Stops nothing: if it did, a `--replace` of this entry would kill the live GPU. A provider isn't told whether
+   * the rental's delete will follow, so the first wait that is removed says what happens if it doesn't.
+   */
+  async delete({ state, journal, log }, { urn, outputs }) {
+    const { rentalUrn, status } = readReadinessState(outputs);
+    // A destroy deletes every wait before any rental, and those deletes need the state.
+    state.prefetch(urn ?? rentalUrn);
+    if (hasProgram(journal.facts()) || status === "stopped" || !log.isFirst("wait removed")) return;
+    const advice = `With --target, name both: ${patternFor(rentalUrn)}.`;
+    log.info(urn ?? "", `The GPU bills on until its rental is deleted too. ${advice}`);
+  },
+};
+
+function whyNoRental(journal: Journal, urn: string): PendraError {
+  if (journal.pageOf(rentalUrnOf(urn))?.gpu.phase === "unanswered") {
+    const advice = "The next `pulumi up` or `pulumi destroy` settles it.";
+    return new RentalError({
       problem: "The request to rent this GPU got no answer.",
       billing: "unknown",
-      advice: "The next `pulumi up` or `pulumi destroy` settles it.",
+      advice,
     });
-  if (!gpu) {
-    throw new PendraError(
-      "This command leaves out the GPU's rental, whose settings the wait needs. " +
-        `To target both entries, use --target ${patternFor(urn)}.`,
-    );
   }
-  // A GPU that is kept as stopped, or has just expired, is past waiting for.
-  const isStoppedAlready = isKeptStopped(run.journal, gpu);
-  const { rental, placement } = isStoppedAlready
-    ? await describeStopped(run.connection, gpu)
-    : await run.waits.join(gpu, urn);
-
-  const { identity } = run.connection.client;
-  const state: ReadinessState = {
-    ...settingsOf(run.journal, urn, gpu),
-    rentalUrn: gpu.rentalUrn,
-    neverReady: isStoppedAlready || undefined,
-    readyAt: isStoppedAlready ? undefined : new Date(run.connection.client.serverNow()).toISOString(),
-    status: rental.status,
-    workerId: rental.workerId ?? undefined,
-    workerName: gpu.workerName ?? (await workerOf(run.connection, rental))?.workerName ?? undefined,
-    placement,
-    gpuModelId: rental.gpuModelId ?? undefined,
-    gpuLabel: rental.label ?? undefined,
-    tierId: rental.requestedTierId ?? gpu.tierId,
-    tierLabel: rental.tierLabel ?? undefined,
-    models: rental.models ?? gpu.models,
-    pricePerHourGbp: rental.pricePerHourGbp ?? undefined,
-    createdAt: rental.createdAt ?? undefined,
-    startedAt: rental.startedAt ?? undefined,
-    expiresAt: expiresAt(rental.startedAt, gpu),
-    inferenceUrl: identity.baseUrl,
-    seenBy: identity,
-  };
-  return { id: gpu.id, outputs: readinessOutputs(state, gpu.id) };
-}
-
-/** Another rental is another wait. Otherwise it changes in place, to follow the rental's settings and status. */
-export function diff({ journal }: Pick<Needs, "journal">, request: ChangeRequest): DiffResult {
-  if (request.inputs.rentalId !== request.id) return { changes: true, replaces: ["rentalId"] };
-  const state = readReadinessState(request.outputs);
-  const [before, after] = [state, updated(journal, request, state)].map((each) =>
-    readinessOutputs(each, request.id),
+  const advice = `To target both entries, use --target ${patternFor(urn)}.`;
+  return new PendraError(
+    `This command leaves out the GPU's rental, whose settings the wait needs. ${advice}`,
   );
-  return { changes: !isDeepStrictEqual(before, after), replaces: [] };
-}
-
-export function update({ journal }: Pick<Needs, "journal">, request: ChangeRequest): EntryResult {
-  const state = updated(journal, request, readReadinessState(request.outputs));
-  return { id: request.id, outputs: readinessOutputs(state, request.id) };
-}
-
-export async function read(
-  { connection }: Pick<Needs, "connection">,
-  { id, outputs }: EntryRequest,
-): Promise<EntryResult | undefined> {
-  const state = readReadinessState(outputs);
-  const rental = await locateInList(connection, { ...state, id });
-  if (isDropped(rental, state.whenStopped)) return undefined;
-  return {
-    id,
-    outputs: readinessOutputs(
-      {
-        ...state,
-        status: await statusOf(connection, rental),
-        workerId: rental?.workerId ?? state.workerId,
-        workerName:
-          state.workerName ?? (rental && (await workerOf(connection, rental)))?.workerName ?? undefined,
-        pricePerHourGbp: rental?.pricePerHourGbp ?? state.pricePerHourGbp,
-        placement: state.placement ?? (await peekPlacement(connection, id)),
-        seenBy: connection.client.identity,
-      },
-      id,
-    ),
-  };
-}
-
-/**
- * Stops nothing: if it did, a `--replace` of this entry would kill the live GPU. A provider isn't told whether
- * the rental's delete will follow, so the first wait that is removed says what happens if it doesn't.
- */
-export function remove(
-  { state, journal, log }: Pick<Needs, "state" | "journal" | "log">,
-  { urn, outputs }: EntryRequest,
-): void {
-  const { rentalUrn, status } = readReadinessState(outputs);
-  // A destroy deletes every wait before any rental, and those deletes need the state.
-  state.prefetch(urn ?? rentalUrn);
-  if (hasProgram(journal.facts()) || status === "stopped" || !log.isFirst("wait removed")) return;
-  log
-    .at(urn ?? "")
-    .info(
-      `The GPU bills on until its rental is deleted too. With --target, name both: ${patternFor(rentalUrn)}.`,
-    );
 }
 
 async function describeStopped(connection: Connection, gpu: CurrentRental): Promise<Ready> {
@@ -165,8 +129,7 @@ function rentalOf(journal: Journal, urn: string, id: unknown): CurrentRental | u
 }
 
 function isKeptStopped(journal: Journal, { rentalUrn }: CurrentRental): boolean {
-  const phase = journal.pageOf(rentalUrn)?.gpu.phase;
-  return phase === "stopped" || phase === "expiring";
+  return ["stopped", "expiring"].includes(journal.pageOf(rentalUrn)?.gpu.phase ?? "");
 }
 
 /** `read` must agree with the rental's entry on `whenStopped`, or a refresh would drop only one of the two. */
@@ -174,26 +137,24 @@ function settingsOf(
   journal: Journal,
   urn: string,
   gpu: CurrentRental,
-): Pick<ReadinessState, "whenStopped" | "secrets"> {
-  return {
-    whenStopped: gpu.whenStopped,
-    secrets: secretNames(journal.waitOf(rentalUrnOf(urn)) ?? {}, gpu.secrets),
-  };
+  startedAt?: string | null,
+): Partial<ReadinessState> {
+  const secrets = secretNames(journal.waitOf(rentalUrnOf(urn)) ?? {}, gpu.secrets);
+  return { whenStopped: gpu.whenStopped, expiresAt: expiresAt(startedAt, gpu), secrets };
 }
 
-function updated(journal: Journal, { urn, id }: ChangeRequest, state: ReadinessState): ReadinessState {
-  // A refresh has declared nothing, and has just read the status itself.
+function updated(journal: Journal, { urn, id, outputs }: ChangeRequest): Entry {
+  const state = readReadinessState(outputs);
   const gpu = rentalOf(journal, urn, id);
-  if (!gpu) return state;
-  return {
-    ...state,
-    expiresAt: expiresAt(state.startedAt, gpu),
-    ...settingsOf(journal, urn, gpu),
-    status: isKeptStopped(journal, gpu) ? "stopped" : (gpu.status ?? state.status),
-  };
+  // A refresh has declared nothing, and has just read the status itself.
+  if (!gpu) return waitEntry(id, state);
+  const status = isKeptStopped(journal, gpu) ? "stopped" : (gpu.status ?? state.status);
+  return waitEntry(id, { ...state, ...settingsOf(journal, urn, gpu, state.startedAt), status });
 }
 
-async function statusOf(connection: Connection, rental: Rental | undefined): Promise<string> {
+async function statusOf({ workers }: Connection, rental: Rental | undefined): Promise<string> {
   if (!rental || isStopped(rental)) return "stopped";
-  return conditionOf(rental, await workerOf(connection, rental)) === "offline" ? "offline" : rental.status;
+  return conditionOf(rental, workerIn(await workers.read(MINUTE), rental)) === "offline"
+    ? "offline"
+    : rental.status;
 }

@@ -1,83 +1,50 @@
+import * as endpoints from "../../api/endpoints";
 import type { Rental } from "../../api/schemas/compute";
 import { parseDuration } from "../../base/duration";
-import { attempt, PendraError } from "../../base/errors";
+import { attempt, PendraError, type Result, unlessFailed } from "../../base/errors";
 import type { Reporter } from "../../base/reporter";
+import { sentences } from "../../base/text";
 import type { Declaration } from "../../component/declaration";
 import { rentalUrnOf } from "../../component/names";
-import { RentalError } from "../../core/rental/failures";
-import { Poller } from "../../core/serving/poller";
-import { NotReadyError, type Ready, type WaitRequest, waitUntilReady } from "../../core/serving/wait";
-import type { Context } from "../context";
+import { billingOf, type Failure, failureOf, RentalError } from "../../core/rental/failures";
+import { hasStarted, howToStop, isStopped } from "../../core/rental/status";
+import { NotReadyError, type Ready, Wait, type WaitRequest } from "../../core/serving/wait";
+import type { Occasion } from "../../rules/stop";
 import type { CurrentRental } from "../journal";
-import type { Stopper } from "../stopping/stop";
-import { rollBack } from "./rollback";
+import type { Run, Watched } from "../run";
+import { stopIfAllowed, type Stopper } from "../stopping/stop";
 
-interface Watched {
-  request: WaitRequest;
-  ready: Promise<Ready>;
-  /** The row that shows the boot's progress. */
-  row: Reporter;
-  lastProgress?: string;
+// Each wait starts once, at the 202 or when resuming, and whoever needs it joins it.
+
+export type Waiter = Stopper & Pick<Run, "queue" | "waits">;
+
+const RENT_ANOTHER = 'Run `pulumi up` to rent another (with whenStopped "keep", change generation first).';
+
+/** Starts a wait in the background, so that a bad boot is stopped before the engine gets round to it. */
+export function startWait(run: Waiter, gpu: CurrentRental, accepted?: Rental): Watched {
+  const { journal, log } = run;
+  const report: Reporter = {
+    progress: (text) => log.at(watched.row).progress((watched.lastProgress = text)),
+    info: (text) => log.info(watched.row, text),
+    warn: (text) => log.warn(watched.row, text),
+  };
+  const request = { ...gpu, accepted, timeoutMs: timeoutOf(journal.pageOf(gpu.rentalUrn)?.declaration) };
+  const ready = Promise.resolve().then(() => wait(run, request, report));
+  const watched: Watched = { request, ready, row: gpu.rentalUrn };
+  journal.waited(gpu.rentalUrn, "waiting");
+  ready.catch(() => journal.failed(gpu.rentalUrn));
+  run.waits.set(gpu.id, watched);
+  return watched;
 }
 
-/** The waits of one run. Each starts once, at the 202 or when resuming, and whoever needs it joins it. */
-export class Waits {
-  private readonly watched = new Map<string, Watched>();
-  private poller?: Poller;
-
-  constructor(private readonly run: Stopper & Pick<Context, "log" | "queue">) {}
-
-  /** Starts a wait in the background, so that a bad boot is stopped before the engine gets round to it. */
-  start(gpu: CurrentRental, accepted?: Rental): Watched {
-    const { journal, log } = this.run;
-    const report: Reporter = {
-      progress: (text) => watched.row.progress((watched.lastProgress = text)),
-      info: (text) => watched.row.info(text),
-      warn: (text) => watched.row.warn(text),
-    };
-    const request = { ...gpu, accepted, timeoutMs: timeoutOf(journal.pageOf(gpu.rentalUrn)?.declaration) };
-    journal.waited(gpu.rentalUrn, "waiting");
-    const watched: Watched = {
-      request,
-      ready: Promise.resolve().then(() => this.wait(gpu, request, report)),
-      row: log.at(gpu.rentalUrn),
-    };
-    watched.ready.catch(() => journal.failed(gpu.rentalUrn));
-    this.watched.set(gpu.id, watched);
-    return watched;
-  }
-
-  /** Waits for a GPU. Given its wait's URN, it shows the progress in that row from now on. */
-  join(gpu: CurrentRental, urn?: string): Promise<Ready> {
-    const watched = this.watched.get(gpu.id) ?? this.start(gpu);
-    if (urn) {
-      watched.request.timeoutMs =
-        timeoutOf(this.run.journal.waitOf(rentalUrnOf(urn))) ?? watched.request.timeoutMs;
-      watched.row = this.run.log.at(urn);
-      if (watched.lastProgress) watched.row.progress(watched.lastProgress);
-    }
-    return watched.ready;
-  }
-
-  has(id: string): boolean {
-    return this.watched.has(id);
-  }
-
-  private async wait(gpu: CurrentRental, request: WaitRequest, report: Reporter): Promise<Ready> {
-    const { run } = this;
-    const { connection, signal } = run;
-    const poller = (this.poller ??= new Poller(connection.client));
-    const result = await attempt(waitUntilReady(request, { connection, poller, report, signal }));
-    if (result instanceof NotReadyError) {
-      // The engine may not hear of this for a long time, if it is busy with other waits.
-      run.queue.close(`Another GPU failed. ${result.message}`);
-      throw await rollBack(run, gpu, result, { rentedByThisRun: request.accepted !== undefined, report });
-    }
-    if (result instanceof PendraError) throw interrupted(gpu.id, result);
-    run.journal.waited(gpu.rentalUrn, "ready");
-    report.info(run.log.record("Ready", gpu, result.rental));
-    return result;
-  }
+/** Waits for a GPU. Given its wait's URN, it shows the progress in that row from now on. */
+export function joinWait(run: Waiter, gpu: CurrentRental, urn?: string): Promise<Ready> {
+  const watched = run.waits.get(gpu.id) ?? startWait(run, gpu);
+  if (!urn) return watched.ready;
+  watched.request.timeoutMs = timeoutOf(run.journal.waitOf(rentalUrnOf(urn))) ?? watched.request.timeoutMs;
+  watched.row = urn;
+  if (watched.lastProgress) run.log.at(urn).progress(watched.lastProgress);
+  return watched.ready;
 }
 
 function timeoutOf(declaration: Declaration | undefined): number | undefined {
@@ -85,11 +52,53 @@ function timeoutOf(declaration: Declaration | undefined): number | undefined {
   return parseDuration(declaration?.options?.createTimeout ?? "0") || undefined;
 }
 
-function interrupted(rentalId: string, reason: PendraError): RentalError {
-  return new RentalError({
-    problem: `The wait was cut short. ${reason.message}`,
-    rentalId,
-    billing: "unknown",
-    advice: "It is in the stack's state: `pulumi up` goes on waiting for it, and `pulumi destroy` stops it.",
-  });
+async function wait(run: Waiter, gpu: CurrentRental & WaitRequest, report: Reporter): Promise<Ready> {
+  const result = await attempt(new Wait(run.connection, gpu, { report, signal: run.signal }).untilReady());
+  if (result instanceof NotReadyError) {
+    // The engine may not hear of this for a long time, if it is busy with other waits.
+    run.queue.close(`Another GPU failed. ${result.message}`);
+    const { problem, ...rest } = await rollBack(run, gpu, result);
+    throw new RentalError({ ...rest, problem: sentences(result.message, problem), rentalId: gpu.id });
+  }
+  if (result instanceof PendraError) {
+    const advice =
+      "It is in the stack's state: `pulumi up` goes on waiting for it, and `pulumi destroy` stops it.";
+    const problem = `The wait was cut short. ${result.message}`;
+    throw new RentalError({ problem, rentalId: gpu.id, billing: "unknown", advice });
+  }
+  run.journal.waited(gpu.rentalUrn, "ready");
+  report.info(`Ready: ${run.log.describe(gpu, result.rental)}`);
+  return result;
+}
+
+/** Stops a rental whose wait has failed, unless it may be serving someone. Returns what became of it. */
+async function rollBack(
+  run: Stopper,
+  gpu: CurrentRental & WaitRequest,
+  { breaksLimit }: NotReadyError,
+): Promise<Failure> {
+  const rentedByThisRun = gpu.accepted !== undefined;
+  const look = (): Promise<Result<Rental>> => attempt(run.connection.call(endpoints.rental(gpu.id)));
+  const occasion = async (): Promise<Occasion> => {
+    // The wait also runs over GPUs that have been up for weeks.
+    const rental = rentedByThisRun ? undefined : unlessFailed(await look());
+    return {
+      kind: "failed wait",
+      adopted: gpu.adopted,
+      rentedByThisRun,
+      hasStarted: rental && hasStarted(rental),
+      breaksLimit,
+    };
+  };
+  const outcome = await attempt(
+    stopIfAllowed(run, { ...gpu, drainSeconds: 0, urn: gpu.rentalUrn }, occasion),
+  );
+  if (outcome instanceof PendraError) return failureOf(outcome);
+  if (outcome.action === "stop") return { problem: "It was stopped.", advice: RENT_ANOTHER };
+
+  const rental = await look();
+  if (!(rental instanceof PendraError) && isStopped(rental)) return { problem: "", advice: RENT_ANOTHER };
+  const problem = "It was left as it is, in the stack's state, since it may be serving.";
+  const advice = `Change generation to replace it, or run \`pulumi destroy\`. ${howToStop(gpu.id)}`;
+  return { problem, billing: billingOf(rental), advice };
 }

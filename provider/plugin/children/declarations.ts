@@ -13,10 +13,11 @@ export class Declarations {
   private gate?: Gate;
 
   joinGate(kind: EntryKind, component: messages.ConstructRequest): Place {
+    const hasBegun = (urn: string): boolean => this.checked.has(urn);
     this.gate ??= new Gate({
       isUpdate: !component.getDryrun(),
       engineSlots: component.getParallel(),
-      hasBegun: (urn) => this.checked.has(urn),
+      hasBegun,
     });
     return this.gate.join(kind);
   }

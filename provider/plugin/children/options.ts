@@ -1,7 +1,7 @@
 import type { Alias } from "@pulumi/pulumi/proto/alias_pb";
 import { RegisterResourceRequest } from "@pulumi/pulumi/proto/resource_pb";
 import type { ResourceOptions } from "../../component/options";
-import { type messages, toValue } from "../protocol";
+import { type messages, toStruct, toValue } from "../protocol";
 
 // Translates resource options between the protocol's messages and the names that component/options.ts uses.
 
@@ -10,7 +10,6 @@ const { CustomTimeouts, ResourceHooksBinding } = RegisterResourceRequest;
 export interface PluginOptions extends ResourceOptions {
   aliases?: Alias[];
   dependsOn?: string[];
-  protect?: boolean;
   ignoreChanges?: string[];
   replaceWith?: string[];
   /** `others` is the whole binding as the engine sent it. Its `afterCreate` is ignored. */
@@ -38,10 +37,13 @@ export function readOptions(component: messages.ConstructRequest): PluginOptions
 }
 
 /** Leaves out `replaceOnChanges`, which the lifecycle applies, since only it knows what counts as a change. */
-export function applyOptions(
-  request: RegisterResourceRequest,
+export function registration(
+  type: string,
+  name: string,
+  parent: string,
   options: PluginOptions,
 ): RegisterResourceRequest {
+  const request = new RegisterResourceRequest().setType(type).setName(name).setParent(parent);
   const { protect, retainOnDelete, customTimeouts, replacementTrigger, hooks } = options;
   if (protect !== undefined) request.setProtect(protect);
   if (retainOnDelete !== undefined) request.setRetainondelete(retainOnDelete);
@@ -50,6 +52,11 @@ export function applyOptions(
   if (replacementTrigger !== undefined) request.setReplacementTrigger(toValue(replacementTrigger));
   const others = ResourceHooksBinding.deserializeBinary(hooks?.others ?? new Uint8Array());
   return request
+    .setObject(toStruct({}))
+    .setAcceptsecrets(true)
+    .setAliasspecs(true)
+    .setSupportspartialvalues(true)
+    .setSupportsresultreporting(true)
     .setAliasesList(options.aliases ?? [])
     .setDependenciesList(options.dependsOn ?? [])
     .setAdditionalsecretoutputsList(options.additionalSecretOutputs ?? [])

@@ -1,25 +1,17 @@
 import { Alias } from "@pulumi/pulumi/proto/alias_pb";
 import { RegisterResourceRequest } from "@pulumi/pulumi/proto/resource_pb";
 import { originOf, readBaseUrl } from "../../api/settings";
+import { pick } from "../../base/collections";
 import type { Declaration } from "../../component/declaration";
-import {
-  childUrn,
-  dynamicUrnOf,
-  type EntryKind,
-  GPU_TYPE,
-  PLUGIN_READINESS_TYPE,
-  PLUGIN_RENTAL_TYPE,
-  PLUGIN_SIZE_TYPE,
-} from "../../component/names";
-import { type Properties, UNKNOWN, unwrapSecrets } from "../../component/values";
-import type { Declarations } from "./declarations";
-import { type Monitor, type Registered, registration } from "../protocol/monitor";
-import { applyOptions, type PluginOptions } from "./options";
 import type { Place } from "../../component/gate";
+import { childUrn, dynamicUrnOf, type EntryKind, GPU_TYPE, pluginType } from "../../component/names";
 import { entryOptions, optionsFor } from "../../component/options";
+import { derive, type Properties, UNKNOWN, unwrapSecrets } from "../../component/values";
 import { type messages, toStruct } from "../protocol";
+import type { Monitor, Registered } from "../protocol/monitor";
 import { schema } from "../schema";
-import { derive } from "../protocol/values";
+import type { Declarations } from "./declarations";
+import { type PluginOptions, registration } from "./options";
 
 const OUTPUTS = Object.keys(schema.resources[GPU_TYPE]?.properties ?? {});
 
@@ -34,104 +26,74 @@ export interface Parent {
   declaration: Declaration;
 }
 
-export interface RegisteredGpu {
-  /** Whatever uses the GPU's outputs depends on its wait. */
-  waitUrn: string;
-  outcome: Registered["outcome"];
-  outputs: Properties;
-}
+/** An entry to register, with its place at the gate. */
+export type Child = { name: string; inputs: Properties; place: Place };
 
-/** Registers a GPU's two entries: the rental, and then the wait for it to serve. */
-export async function registerGpu(
-  parent: Parent,
-  name: string,
-  inputs: Properties,
-  place: Place,
-): Promise<RegisteredGpu> {
-  const { request: component, monitor, options, declarations, declaration } = parent;
-
-  const rental = childRequest(parent, "rental", name, { ...inputs, models: inputs.models ?? [] });
-  // With the component among them, `--replace` or `state taint` of its URN gets a new GPU.
-  rental.request.setReplaceWithList([parent.urn, ...(options.replaceWith ?? []).map(replaceable)]);
-  for (const input of Object.keys(inputs)) dependOn(rental.request, input, dependenciesOf(component, input));
+/** Registers a GPU's two entries: the rental, and then the wait for it to serve, whose URN it gives. */
+export async function registerGpu(parent: Parent, { name, inputs, place }: Child): Promise<Registered> {
   const adoptId = unwrapSecrets(inputs.adoptId);
   if (typeof adoptId === "string") place.adoptId = adoptId;
-  const rented = await declarations.inTurn(
+  const rented = await registerEntry(parent, "rental", {
+    name,
+    inputs: { ...inputs, models: inputs.models ?? [] },
     place,
-    rental.urn,
-    { ...declaration, options: entryOptions(options) },
-    () => monitor.register(rental.request),
-  );
+  });
 
   const baseUrl = readBaseUrl(process.env);
+  // A preview shows a new entry's inputs as its outputs, so these are known then.
+  const { tierId = UNKNOWN, models = UNKNOWN } = rented.outputs;
+  const waitInputs = { rentalId: rented.id ?? UNKNOWN, tierId, models, inferenceUrl: baseUrl };
   // After a failure under `--continue-on-error` the engine skips this, and so keeps the wait that it has.
-  const wait = childRequest(parent, "wait", name, {
-    rentalId: rented.id ?? UNKNOWN,
-    // A preview shows a new entry's inputs as its outputs, so these three are known then.
-    tierId: rented.outputs.tierId ?? UNKNOWN,
-    models: rented.outputs.models ?? UNKNOWN,
-    inferenceUrl: baseUrl,
-  });
-  for (const input of ["rentalId", "tierId", "models"]) dependOn(wait.request, input, [rental.urn]);
-  const { stack, isUpdate } = declaration;
-  const { outputs, outcome } = await declarations.inTurn(
-    declarations.joinGate("wait", component),
-    wait.urn,
-    { stack, isUpdate, options: entryOptions(optionsFor("wait", options)) },
-    () => monitor.register(wait.request),
-  );
+  const wait = { name, inputs: waitInputs, place: parent.declarations.joinGate("wait", parent.request) };
+  const { urn, outputs, outcome } = await registerEntry(parent, "wait", wait, rented.urn);
 
   const known = Object.fromEntries(OUTPUTS.map((name) => [name, name in outputs ? outputs[name] : UNKNOWN]));
   // A new address updates no entry.
   const inferenceUrl = derive(known.inferenceUrl, () => baseUrl);
-  return {
-    waitUrn: wait.urn,
-    outcome,
-    outputs: {
-      ...known,
-      // An entry in state format 1 has its rental's id only as its own.
-      rentalId: outputs.rentalId ?? (outputs.status ? rented.id : UNKNOWN),
-      inferenceUrl,
-      apiOrigin: derive(inferenceUrl, originOf),
-      rentalUrn: rental.urn,
-    },
+  // An entry in state format 1 has its rental's id only as its own.
+  const rentalId = outputs.rentalId ?? (outputs.status ? rented.id : UNKNOWN);
+  const derived = {
+    rentalId,
+    inferenceUrl,
+    apiOrigin: derive(inferenceUrl, originOf),
+    rentalUrn: rented.urn,
   };
+  return { urn, outcome, outputs: { ...known, ...derived } };
 }
 
-/** Registers the entry by which the provider sizes a scaled fleet. */
-export function registerSize(
-  parent: Parent,
-  name: string,
-  inputs: Properties,
-  place: Place,
-): Promise<Registered> {
-  const { request: component, monitor, options, declarations, declaration } = parent;
-  const { urn, request } = childRequest(parent, "size", name, inputs);
-  for (const input of Object.keys(inputs)) dependOn(request, input, dependenciesOf(component, input));
-  const declared = { ...declaration, options: entryOptions(options) };
-  return declarations.inTurn(place, urn, declared, () => monitor.register(request));
-}
-
-function childRequest(
+/** Registers an entry at its turn. A wait's inputs come from its rental, and any other's from the component. */
+export async function registerEntry(
   parent: Parent,
   kind: EntryKind,
-  name: string,
-  inputs: Properties,
-): { urn: string; request: RegisterResourceRequest } {
-  const type = { rental: PLUGIN_RENTAL_TYPE, wait: PLUGIN_READINESS_TYPE, size: PLUGIN_SIZE_TYPE }[kind];
-  const urn = childUrn(parent.urn, type, name);
-  const request = applyOptions(registration(type, name, parent.urn), optionsFor(kind, parent.options))
+  { name, inputs, place }: Child,
+  rentalUrn?: string,
+): Promise<Registered> {
+  const { declaration, monitor } = parent;
+  const urn = childUrn(parent.urn, pluginType(kind), name);
+  const options = optionsFor(kind, parent.options);
+  const request = registration(pluginType(kind), name, parent.urn, options)
     .setCustom(true)
     .setProvider(parent.provider)
     .setObject(toStruct(inputs))
     // The component's aliases are inherited. By this one, a stack that is rewritten from Node.js keeps its GPUs.
     .setAliasesList([new Alias().setUrn(dynamicUrnOf(urn))]);
-  return { urn, request };
+  // With the component among them, `--replace` or `state taint` of its URN gets a new GPU.
+  if (kind === "rental")
+    request.setReplaceWithList([parent.urn, ...(options.replaceWith ?? []).map(replaceable)]);
+  for (const input of Object.keys(inputs).filter((input) => !rentalUrn || input !== "inferenceUrl"))
+    dependOn(request, input, rentalUrn ? [rentalUrn] : dependenciesOf(parent.request, input));
+  const declared = rentalUrn
+    ? { ...pick(declaration, "stack", "isUpdate"), options: entryOptions(options) }
+    : { ...declaration, options: entryOptions(parent.options) };
+  return {
+    ...(await parent.declarations.inTurn(place, urn, declared, () => monitor.register(request))),
+    urn,
+  };
 }
 
 /** Pulumi replaces a `RentedGpu`'s rental and not its component, so `replaceWith` must name the rental. */
 function replaceable(urn: string): string {
-  return urn.replace(`${GPU_TYPE}::`, () => `${GPU_TYPE}$${PLUGIN_RENTAL_TYPE}::`);
+  return urn.replace(`${GPU_TYPE}::`, () => `${GPU_TYPE}$${pluginType("rental")}::`);
 }
 
 /** A fleet's member may have its value of an input from `next`. */

@@ -3,11 +3,7 @@
 // with. And it keeps a resource from being updated with null when `--target` or `--exclude` has kept its GPU from
 // being created. The engine misses that, since in YAML and `dependsOn` the resource depends only on the component.
 import { CallbacksService } from "@pulumi/pulumi/proto/callback_grpc_pb";
-import {
-  Callback,
-  type CallbackInvokeRequest,
-  CallbackInvokeResponse,
-} from "@pulumi/pulumi/proto/callback_pb";
+import * as callbacks from "@pulumi/pulumi/proto/callback_pb";
 import { TransformRequest, TransformResponse } from "@pulumi/pulumi/proto/resource_pb";
 import { childUrn } from "../../component/names";
 import type { Engine } from "../../engine/connection";
@@ -20,16 +16,16 @@ export async function addTransform(
   declarations: Declarations,
   engine: Engine,
 ): Promise<void> {
-  const invoke = (call: CallbackInvokeRequest): CallbackInvokeResponse => {
+  const invoke = (call: callbacks.CallbackInvokeRequest): callbacks.CallbackInvokeResponse => {
     const response = transform(
       TransformRequest.deserializeBinary(call.getRequest_asU8()),
       declarations,
       engine,
     );
-    return new CallbackInvokeResponse().setResponse(response.serializeBinary());
+    return new callbacks.CallbackInvokeResponse().setResponse(response.serializeBinary());
   };
   const port = await serve(CallbacksService, { invoke });
-  await monitor.registerTransform(new Callback().setTarget(`127.0.0.1:${port}`));
+  await monitor.registerTransform(new callbacks.Callback().setTarget(`127.0.0.1:${port}`));
 }
 
 /** What the response leaves out, the engine keeps as it is. */
@@ -51,11 +47,8 @@ function transform(
   });
   if (!options.getDependsOnList().some((urn) => declarations.incomplete.has(urn)))
     return new TransformResponse();
-  engine.log(
-    "warn",
-    "",
-    `${name} depends on a GPU that this command doesn't create, so its inputs aren't updated.`,
-  );
+  const warning = `${name} depends on a GPU that this command doesn't create, so its inputs aren't updated.`;
+  engine.log("warn", "", warning);
   // An error would also fail a command that leaves this resource out, and a transform isn't told whether it does.
   options.addIgnoreChanges("*");
   return new TransformResponse().setOptions(options);

@@ -1,15 +1,11 @@
 import type * as Grpc from "@grpc/grpc-js";
 import type { Callback } from "@pulumi/pulumi/proto/callback_pb";
 import { ResourceMonitorClient } from "@pulumi/pulumi/proto/resource_grpc_pb";
-import {
-  RegisterResourceOutputsRequest,
-  RegisterResourceRequest,
-  type RegisterResourceResponse,
-  Result,
-} from "@pulumi/pulumi/proto/resource_pb";
+import * as resources from "@pulumi/pulumi/proto/resource_pb";
 import { PendraError } from "../../base/errors";
 import type { Properties } from "../../component/values";
-import { CHANNEL_OPTIONS, fromStruct, grpc, toStruct } from "./index";
+import { CHANNEL_OPTIONS } from "../../engine/connection";
+import { fromStruct, grpc, toStruct } from "./index";
 
 export interface Registered {
   urn: string;
@@ -20,45 +16,33 @@ export interface Registered {
   outcome: "exists" | "absent" | "failed";
 }
 
-export function registration(type: string, name: string, parent: string): RegisterResourceRequest {
-  return new RegisterResourceRequest()
-    .setType(type)
-    .setName(name)
-    .setParent(parent)
-    .setObject(toStruct({}))
-    .setAcceptsecrets(true)
-    .setAliasspecs(true)
-    .setSupportspartialvalues(true)
-    .setSupportsresultreporting(true);
-}
-
 /** The engine's resource monitor, through which a component declares itself and its children. */
 export class Monitor {
-  private readonly client: ResourceMonitorClient;
+  private readonly client = new ResourceMonitorClient(
+    this.address,
+    grpc.credentials.createInsecure(),
+    CHANNEL_OPTIONS,
+  );
 
-  constructor(address: string) {
-    this.client = new ResourceMonitorClient(address, grpc.credentials.createInsecure(), CHANNEL_OPTIONS);
-  }
+  constructor(private readonly address: string) {}
 
-  async register(request: RegisterResourceRequest): Promise<Registered> {
-    const response = await answer<RegisterResourceResponse>((done) =>
+  async register(request: resources.RegisterResourceRequest): Promise<Registered> {
+    const reply = await answer<resources.RegisterResourceResponse>((done) =>
       this.client.registerResource(request, done),
     );
-    const [urn, id] = [response.getUrn(), response.getId() || undefined];
-    if (response.getResult() !== Result.SUCCESS) return { urn, outputs: {}, outcome: "failed" };
-    return { urn, id, outputs: fromStruct(response.getObject()), outcome: id ? "exists" : "absent" };
+    const [urn, id] = [reply.getUrn(), reply.getId() || undefined];
+    if (reply.getResult() !== resources.Result.SUCCESS) return { urn, outputs: {}, outcome: "failed" };
+    return { urn, id, outputs: fromStruct(reply.getObject()), outcome: id ? "exists" : "absent" };
   }
 
   async registerTransform(callback: Callback): Promise<void> {
     await answer((done) => this.client.registerStackTransform(callback, done));
   }
 
-  async registerOutputs(urn: string, outputs: Properties): Promise<void> {
-    const request = new RegisterResourceOutputsRequest().setUrn(urn).setOutputs(toStruct(outputs));
+  /** Gives the component's outputs, which is the last thing that it has to say. */
+  async finish(urn: string, outputs: Properties): Promise<void> {
+    const request = new resources.RegisterResourceOutputsRequest().setUrn(urn).setOutputs(toStruct(outputs));
     await answer((done) => this.client.registerResourceOutputs(request, done));
-  }
-
-  close(): void {
     this.client.close();
   }
 }

@@ -1,24 +1,48 @@
-import type * as Grpc from "@grpc/grpc-js";
 import { promisify } from "node:util";
-import { CHANNEL_OPTIONS, grpc } from ".";
-import { statusOf } from "./errors";
+import type * as Grpc from "@grpc/grpc-js";
+import { mapFields } from "../../base/collections";
+import { CHANNEL_OPTIONS, requireFromSdk } from "../../engine/connection";
+import { PartialCreateError } from "../../lifecycle/requests";
+import { grpc, messages, toStruct } from "./index";
 
 export type Methods = Record<string, (request: never) => unknown>;
 
 /** Serves a gRPC service on loopback, and returns its port. */
 export function serve(service: Grpc.ServiceDefinition, methods: Methods): Promise<number> {
-  const handlers = Object.entries(methods).map(([name, method]) => {
-    const handler: Grpc.handleUnaryCall<unknown, unknown> = ({ request }, reply) => {
-      Promise.resolve(request as never)
-        .then(method)
-        .then(
-          (response) => reply(null, response),
-          (error: unknown) => reply(statusOf(error)),
-        );
+  const handlerOf =
+    (method: Methods[string]): Grpc.handleUnaryCall<unknown, unknown> =>
+    (call, reply) => {
+      const respond = async (): Promise<void> => reply(null, await method(call.request as never));
+      respond().catch((error: unknown) => reply(statusOf(error)));
     };
-    return [name, handler] as const;
-  });
   const server = new grpc.Server(CHANNEL_OPTIONS);
-  server.addService(service, Object.fromEntries(handlers));
+  server.addService(service, mapFields(methods, handlerOf));
   return promisify(server.bindAsync.bind(server))("127.0.0.1:0", grpc.ServerCredentials.createInsecure());
+}
+
+/** The SDK ships no types for this message, whose fields are a code, a text and a list of details. */
+type StatusMessages = { Status: new (fields: unknown[]) => { serializeBinary(): Uint8Array } };
+
+/** A PendraError's stack is its message alone, so only a bug shows a trace. */
+function statusOf(error: unknown): Partial<Grpc.StatusObject> {
+  const metadata = error instanceof PartialCreateError ? partialState(error) : undefined;
+  return {
+    code: grpc.status.UNKNOWN,
+    details: error instanceof Error ? error.stack : String(error),
+    metadata,
+  };
+}
+
+/** Has the engine save the entry of a create that failed. */
+function partialState({ message, entry }: PartialCreateError): Grpc.Metadata {
+  const { Status } = requireFromSdk("./proto/status_pb") as StatusMessages;
+  const failure = new messages.ErrorResourceInitFailed()
+    .setId(entry.id)
+    .setProperties(toStruct(entry.outputs))
+    .setReasonsList([message]);
+  const details = ["type.googleapis.com/pulumirpc.ErrorResourceInitFailed", failure.serializeBinary()];
+  const status = new Status([grpc.status.UNKNOWN, message, [details]]);
+  const metadata = new grpc.Metadata();
+  metadata.add("grpc-status-details-bin", Buffer.from(status.serializeBinary()));
+  return metadata;
 }

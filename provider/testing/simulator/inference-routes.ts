@@ -1,18 +1,17 @@
 import { createHash } from "node:crypto";
 import type { SimulatedRental } from "./rental";
-import { type Call, filterBy, Inference, Refusal, type Route } from "./route";
+import { type Call, filterBy, Inference, Refusal, type Routes } from "./route";
 import type { World } from "./world";
 
 // The shapes are OpenAI's, with the `pendra` block that Pendra's Python client reads. No model runs.
 
-const permission = "inference";
 const ANSWER = ["A ", "simulated ", "answer."];
 
-export const inferenceRoutes: Route[] = [
-  { name: "GET /models", permission, answer: listModels },
-  { name: "POST /chat/completions", permission, answer: chat },
-  { name: "POST /embeddings", permission, answer: embed },
-];
+export const inferenceRoutes: Routes = {
+  "GET /models": listModels,
+  "POST /chat/completions": chat,
+  "POST /embeddings": embed,
+};
 
 /** A list saved from Pendra may not say what kind a model is, and then its id is the only sign. */
 function typeOf(world: World, id: string): string {
@@ -43,66 +42,57 @@ function chooseWorker({ world, organisation, pinnedWorkerId }: Call, model: stri
     : new Refusal(404, `Worker ${pinnedWorkerId} doesn't serve the model ${model}`);
 }
 
-function accept(call: Call, type: string): { model: string; worker: { id: string; name: string } } {
-  const { model } = (call.body ?? {}) as { model?: unknown };
+/** Takes a request, and gives what every answer to it has, and the way to send that. */
+function accept(
+  call: Call,
+  type: string,
+): { model: string; pendra: object; send(answer: object | object[]): Inference } {
+  const { model } = call.body;
   if (typeof model !== "string") throw new Refusal(422, "model is required");
   const { workerId, record } = chooseWorker(call, model);
   if (typeOf(call.world, model) !== type) throw new Refusal(400, `${model} isn't a model of type ${type}`);
-  return { model, worker: { id: workerId, name: record.name } };
+  const send = (answer: object | object[]): Inference => {
+    const finish = call.world.beginRequest(workerId, model, type === "chat" ? type : "embeddings");
+    if (!Array.isArray(answer))
+      return new Inference([JSON.stringify(answer)], { "x-worker-id": workerId }, finish);
+    const events = [...answer.map((chunk) => JSON.stringify(chunk)), "[DONE]"].map(
+      (data) => `data: ${data}\n\n`,
+    );
+    return new Inference(events, { "content-type": "text/event-stream" }, finish);
+  };
+  return { model, pendra: { worker: { id: workerId, name: record.name }, request_id: call.requestId }, send };
 }
 
 function chat(call: Call): Inference {
-  const { model, worker } = accept(call, "chat");
-  const { stream, messages } = call.body as Record<string, unknown>;
-  if (!Array.isArray(messages)) throw new Refusal(422, "messages is required");
-  const head = {
-    id: `chatcmpl-${call.requestId}`,
-    created: Math.floor(call.world.now() / 1000),
-    model,
-  };
+  const { model, pendra, send } = accept(call, "chat");
+  if (!Array.isArray(call.body.messages)) throw new Refusal(422, "messages is required");
+  const head = { id: `chatcmpl-${call.requestId}`, created: Math.floor(call.world.now() / 1000), model };
   const usage = { prompt_tokens: 12, completion_tokens: 8, total_tokens: 20 };
-  const pendra = { worker, request_id: call.requestId };
-  const finish = call.world.beginRequest(worker.id, model, "chat");
+  const choice = (fields: object): object => ({ choices: [{ index: 0, finish_reason: "stop", ...fields }] });
+  const message = { role: "assistant", content: ANSWER.join("") };
+  if (call.body.stream !== true)
+    return send({ ...head, object: "chat.completion", ...choice({ message }), usage, pendra });
 
-  if (stream !== true) {
-    const message = { role: "assistant", content: ANSWER.join("") };
-    const choices = [{ index: 0, message, finish_reason: "stop" }];
-    const body = JSON.stringify({ ...head, object: "chat.completion", choices, usage, pendra });
-    return new Inference([body], { "x-worker-id": worker.id }, finish);
-  }
-  const chunks = [
-    ...ANSWER.map((content, position) => ({
-      choices: [
-        { index: 0, delta: { ...(position === 0 && { role: "assistant" }), content }, finish_reason: null },
-      ],
-    })),
-    { choices: [{ index: 0, delta: {}, finish_reason: "stop" }], usage },
-    { choices: [], pendra },
-  ].map((chunk) => JSON.stringify({ ...head, object: "chat.completion.chunk", ...chunk }));
-  const events = [...chunks, "[DONE]"].map((data) => `data: ${data}\n\n`);
-  return new Inference(events, { "content-type": "text/event-stream" }, finish);
+  const deltas = ANSWER.map((content, position) => ({
+    ...(position === 0 && { role: "assistant" }),
+    content,
+  }));
+  const pieces = deltas.map((delta) => choice({ delta, finish_reason: null }));
+  const chunks = [...pieces, { ...choice({ delta: {} }), usage }, { choices: [], pendra }];
+  return send(chunks.map((chunk) => ({ ...head, object: "chat.completion.chunk", ...chunk })));
 }
 
 function embed(call: Call): Inference {
-  const { model, worker } = accept(call, "embedding");
-  const { input, encoding_format: format } = call.body as Record<string, unknown>;
+  const { model, pendra, send } = accept(call, "embedding");
+  const { input, encoding_format: format } = call.body;
   if (input === undefined) throw new Refusal(422, "input is required");
   // A list of numbers is one text, given as tokens.
   const texts: unknown[] = Array.isArray(input) && typeof input[0] !== "number" ? input : [input];
-  const data = texts.map((text, index) => {
-    const vector = vectorOf(text);
+  const data = texts.map(vectorOf).map((vector, index) => {
     const embedding = format === "base64" ? Buffer.from(vector.buffer).toString("base64") : [...vector];
     return { object: "embedding", index, embedding };
   });
-  const body = JSON.stringify({
-    object: "list",
-    model,
-    data,
-    usage: { prompt_tokens: 12, total_tokens: 12 },
-    pendra: { worker, request_id: call.requestId },
-  });
-  const finish = call.world.beginRequest(worker.id, model, "embeddings");
-  return new Inference([body], { "x-worker-id": worker.id }, finish);
+  return send({ object: "list", model, data, usage: { prompt_tokens: 12, total_tokens: 12 }, pendra });
 }
 
 /** Equal texts get equal vectors, which mean nothing else. */

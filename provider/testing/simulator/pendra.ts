@@ -1,6 +1,6 @@
 import { computeRoutes } from "./compute-routes";
 import { inferenceRoutes } from "./inference-routes";
-import { Inference, Refusal, type Route } from "./route";
+import { Inference, Refusal } from "./route";
 import { BusyWorld } from "./traffic";
 import { usageRoutes } from "./usage-routes";
 import { workerRoutes } from "./worker-routes";
@@ -10,9 +10,7 @@ export interface Request {
   method: string;
   /** From `/api/v1` on, with the query. */
   url: string;
-  authorization?: string;
-  /** The `X-Pendra-Worker-Id` header. */
-  pinnedWorkerId?: string;
+  headers: Record<string, string | undefined>;
   body?: string;
 }
 
@@ -54,10 +52,19 @@ export interface Received {
   at: number;
 }
 
-const ROUTES = [...computeRoutes, ...usageRoutes, ...workerRoutes, ...inferenceRoutes].map((route) => ({
-  route,
-  pattern: new RegExp(`^${route.name.replace(" ", " /api/v1").replace("{id}", "([^/]+)")}$`),
-}));
+const ROUTES = Object.entries({
+  gpu_rental: computeRoutes,
+  "usage:read": usageRoutes,
+  "workers:read": workerRoutes,
+  inference: inferenceRoutes,
+}).flatMap(([permission, routes]) =>
+  Object.entries(routes).map(([name, answer]) => {
+    const pattern = new RegExp(`^${name.replace(" ", " /api/v1").replace("{id}", "([^/]+)")}$`);
+    return { name, answer, pattern, permission: permission as Permission | "inference" };
+  }),
+);
+type Route = (typeof ROUTES)[number];
+type Answer = { status: number; body: unknown; headers?: Record<string, string>; inference?: Inference };
 
 /** Pendra's API with no network: keys, permissions, routes and injected faults. */
 export class SimulatedPendra extends BusyWorld {
@@ -66,14 +73,10 @@ export class SimulatedPendra extends BusyWorld {
 
   /** Queues faults. Each request takes the first that matches it. */
   inject(...faults: Fault[]): void {
-    for (const fault of faults) {
-      if (fault.on !== "*" && !ROUTES.some(({ route }) => route.name === fault.on)) {
-        throw new Error(
-          `The simulator has no route "${fault.on}". It has: ${ROUTES.map(({ route }) => route.name).join(", ")}.`,
-        );
-      }
-      this.faults.push({ times: 1, ...fault });
-    }
+    const names = ROUTES.map(({ name }) => name);
+    const wrong = faults.find(({ on }) => on !== "*" && !names.includes(on));
+    if (wrong) throw new Error(`The simulator has no route "${wrong.on}". It has: ${names.join(", ")}.`);
+    this.faults.push(...faults.map((fault) => ({ times: 1, ...fault })));
   }
 
   clearFaults(): void {
@@ -87,96 +90,80 @@ export class SimulatedPendra extends BusyWorld {
 
   answer(request: Request): Reply {
     this.catchUp();
-    const [path, ...search] = request.url.split("?");
-    const line = `${request.method} ${path}`;
-    const { route, pattern } = ROUTES.find(({ pattern }) => pattern.test(line)) ?? {};
-    const key = request.authorization?.replace(/^Bearer /, "") ?? "";
-    const received: Received = {
+    const { method, url, headers: sent } = request;
+    const route = ROUTES.find(({ pattern }) => pattern.test(`${method} ${url.split("?")[0]}`));
+    const key = sent.authorization?.replace(/^Bearer /, "") ?? "";
+    const received = {
       route: route?.name ?? "unknown",
-      url: request.url,
+      url,
       key,
       body: undefined,
       status: 0,
       at: this.now(),
     };
-    this.requests.push(received);
-
-    const requestId = `req-${this.requests.length}`;
+    const requestId = `req-${this.requests.push(received)}`;
     const fault = this.faults.find(({ on, times }) => times > 0 && (on === "*" || on === route?.name));
-    let reply: { status: number; body: unknown; headers?: Record<string, string> } = {
-      status: 500,
-      body: {},
+    const own = this.perform(request, received, !fault || fault.afterEffect ? route : undefined, requestId);
+    const { status, body, headers, inference } = fault ? this.strike(fault, own) : own;
+    const date = new Date(this.now()).toUTCString();
+    return {
+      status: (received.status = status),
+      headers: { "content-type": "application/json", date, "x-request-id": requestId, ...headers },
+      body: typeof body === "string" ? body : JSON.stringify(body),
+      breaks: fault?.breaks,
+      inference,
     };
+  }
+
+  private strike(fault: Fault & { times: number }, replaced: Answer): Answer {
+    replaced.inference?.finish();
+    fault.times--;
+    return {
+      status: fault.status ?? 500,
+      body: fault.body ?? { detail: "An injected fault" },
+      headers: fault.headers,
+    };
+  }
+
+  private perform(request: Request, received: Received, route: Route | undefined, requestId: string): Answer {
     try {
       received.body = request.body ? JSON.parse(request.body) : undefined;
-      if (!fault || fault.afterEffect) {
-        if (!route) throw new Refusal(404, "Not Found");
-        const organisation = this.authorise(key, route);
-        const id = decodeURIComponent(pattern?.exec(line)?.[1] ?? "");
-        const query = new URLSearchParams(search.join("?"));
-        reply = {
-          status: route.status ?? 200,
-          body: route.answer({
-            world: this,
-            key,
-            organisation,
-            id,
-            query,
-            body: received.body,
-            pinnedWorkerId: request.pinnedWorkerId,
-            requestId,
-          }),
-        };
-      }
+      if (!route) throw new Refusal(404, "Not Found");
+      const { key, url } = received;
+      const [path, ...search] = url.split("?");
+      const id = decodeURIComponent(route.pattern.exec(`${request.method} ${path}`)?.[1] ?? "");
+      const caller = {
+        key,
+        organisation: this.authorise(key, route),
+        pinnedWorkerId: request.headers["x-pendra-worker-id"],
+      };
+      const query = new URLSearchParams(search.join("?"));
+      const body = route.answer({
+        world: this,
+        ...caller,
+        id,
+        query,
+        body: { ...(received.body as object) },
+        requestId,
+      });
+      if (body instanceof Inference)
+        return { status: 200, body: body.parts.join(""), headers: body.headers, inference: body };
+      return { status: route.name === "POST /compute/instances" ? 202 : 200, body };
     } catch (error) {
       const refusal =
         error instanceof Refusal ? error : new Refusal(400, `Malformed request: ${String(error)}`);
-      reply = { status: refusal.status, body: refusal.body, headers: refusal.extra.headers };
+      return { status: refusal.status, body: refusal.body, headers: refusal.extra.headers };
     }
-    const inference = reply.body instanceof Inference ? reply.body : undefined;
-    if (inference) reply = { ...reply, body: inference.parts.join(""), headers: inference.headers };
-    if (fault) {
-      inference?.finish();
-      fault.times--;
-      reply = {
-        status: fault.status ?? 500,
-        body: fault.body ?? { detail: "An injected fault" },
-        headers: fault.headers,
-      };
-    }
-
-    received.status = reply.status;
-    return {
-      status: reply.status,
-      headers: {
-        "content-type": "application/json",
-        date: new Date(this.now()).toUTCString(),
-        "x-request-id": requestId,
-        ...reply.headers,
-      },
-      body: typeof reply.body === "string" ? reply.body : JSON.stringify(reply.body),
-      breaks: fault?.breaks,
-      inference: fault ? undefined : inference,
-    };
   }
 
-  private authorise(secret: string, { permission, privileged }: Route): string {
-    const key = Object.hasOwn(this.keys, secret)
-      ? this.keys[secret]
-      : this.acceptAnyKey && secret
-        ? {}
-        : undefined;
+  private authorise(secret: string, { name, permission }: Route): string {
+    const key = Object.hasOwn(this.keys, secret) ? this.keys[secret] : this.acceptAnyKey && secret && {};
     if (!key) throw new Refusal(401, "Invalid API key");
-    if (permission && !isPermitted(key, permission)) {
+    const { permissions, inference, role, organisation = DEFAULT_ORGANISATION }: Key = key;
+    if ((permission === "inference" ? inference : permissions?.includes(permission)) === false)
       throw new Refusal(403, `This key lacks the ${permission} permission`, { type: "permission_denied" });
-    }
-    if (privileged && key.role === "member") throw new Refusal(403, "Only an owner or operator may do this");
-    return key.organisation ?? DEFAULT_ORGANISATION;
+    if (role === "member" && /^(POST|DELETE) \/compute/.test(name))
+      throw new Refusal(403, "Only an owner or operator may do this");
+    return organisation;
   }
-}
-
-function isPermitted(key: Key, permission: Permission | "inference"): boolean {
-  return permission === "inference"
-    ? key.inference !== false
-    : (key.permissions?.includes(permission) ?? true);
 }

@@ -1,10 +1,7 @@
 /** A worker's `status` in `GET /workers`. */
 export type WorkerStatus = "healthy" | "stale" | "unhealthy" | "offline";
 
-export interface WorkerChange {
-  status: WorkerStatus;
-  at: number;
-}
+type WorkerChange = { status: WorkerStatus; at: number };
 
 /** How a simulated rental boots. Seconds are divided by the simulator's speed. */
 export interface Boot {
@@ -39,16 +36,19 @@ export const DEFAULT_BOOT: Boot = {
   download: [[120, 100]],
 };
 
-/** A rental's facts. Its state at any instant follows from them, so the simulator needs no timers. */
-export interface RentalRecord {
-  id: string;
-  organisation: string;
+export interface RentalOrder {
   gpuModelId: string;
-  label: string;
   tierId: string;
+  models?: string[];
+  name?: string;
+  organisation?: string;
+}
+
+/** A rental's facts. Its state at any instant follows from them, so the simulator needs no timers. */
+export interface RentalRecord extends Required<RentalOrder> {
+  id: string;
+  label: string;
   tierLabel: string;
-  models: string[];
-  name: string;
   pricePerHourGbp: number;
   boot: Boot;
   speed: number;
@@ -68,16 +68,14 @@ export function timestamp(time: number | undefined): string | null {
   return time === undefined ? null : new Date(time).toISOString().replace(/\.\d+/, "");
 }
 
-export function workerIdOf(rentalId: string): string {
-  return `wrk-${rentalId.replaceAll("-", "").slice(-16)}`;
-}
+export const workerIdOf = (rentalId: string): string => `wrk-${rentalId.replaceAll("-", "").slice(-16)}`;
 
 const total = (seconds: number[]): number => seconds.reduce((sum, part) => sum + part, 0);
 
 /** A rental as it stands at one instant. */
 export class SimulatedRental {
-  readonly workerId: string;
-  readonly stoppedAt: number | undefined;
+  readonly workerId = workerIdOf(this.record.id);
+  readonly stoppedAt = (this.record.stoppedAt ?? Infinity) <= this.time ? this.record.stoppedAt : undefined;
   /** When billing began. */
   readonly startedAt: number | undefined;
   /** When its models were all there. */
@@ -98,27 +96,18 @@ export class SimulatedRental {
     this.downloadBegins = connects + boot.downloadDelaySeconds;
     const completes = record.models.length > 0 ? this.downloadBegins + downloadTakes : connects;
 
-    const stallsAt = {
-      boot: connects / 2,
-      download: this.downloadBegins + downloadTakes / 2,
-      none: Infinity,
-    }[boot.stall ?? "none"];
+    const halfWay = { boot: connects / 2, download: this.downloadBegins + downloadTakes / 2 };
+    const stallsAt = boot.stall ? halfWay[boot.stall] : Infinity;
     const unhindered = (seconds: number): number => createdAt + (seconds * 1000) / speed;
     const heldMs = boot.stall ? Math.max((record.releasedAt ?? Infinity) - unhindered(stallsAt), 0) : 0;
 
-    this.stoppedAt = (record.stoppedAt ?? Infinity) <= time ? record.stoppedAt : undefined;
     const until = this.stoppedAt ?? time;
     const reached = (seconds: number): number | undefined => {
       const at = unhindered(seconds) + (seconds > stallsAt ? heldMs : 0);
       return at <= until ? at : undefined;
     };
-    const secondsIn = (ms: number): number => (ms * speed) / 1000;
-    this.elapsed = Math.max(
-      Math.min(secondsIn(until - createdAt), stallsAt),
-      secondsIn(until - createdAt - heldMs),
-    );
-
-    this.workerId = workerIdOf(record.id);
+    const age = ((until - createdAt) * speed) / 1000;
+    this.elapsed = Math.max(Math.min(age, stallsAt), age - (heldMs * speed) / 1000);
     this.hasFailed = boot.failure !== undefined && reached(connects) !== undefined;
     this.startedAt = boot.failure === undefined ? reached(connects) : undefined;
     this.readyAt = boot.failure === undefined ? reached(completes) : undefined;
@@ -172,14 +161,29 @@ export class SimulatedRental {
   /** Simulated hours, from `since` if billing began before it. */
   hours(since: number = 0): number {
     if (this.startedAt === undefined) return 0;
-    return (
-      (Math.max((this.stoppedAt ?? this.time) - Math.max(this.startedAt, since), 0) * this.record.speed) /
-      3_600_000
-    );
+    const ms = Math.max((this.stoppedAt ?? this.time) - Math.max(this.startedAt, since), 0);
+    return (ms * this.record.speed) / 3_600_000;
   }
 
   cost(since?: number): number {
     return Math.round(this.hours(since) * this.record.pricePerHourGbp * 100) / 100;
+  }
+
+  /** What the rental and its line of the bill both have. */
+  summary(): object {
+    const { gpuModelId, label, tierLabel, pricePerHourGbp } = this.record;
+    const offer = {
+      gpu_model_id: gpuModelId,
+      label,
+      tier_label: tierLabel,
+      price_per_hour_gbp: pricePerHourGbp,
+    };
+    return {
+      ...offer,
+      status: this.status,
+      started_at: timestamp(this.startedAt),
+      stopped_at: timestamp(this.stoppedAt),
+    };
   }
 
   /** As the API sends it. */
@@ -187,19 +191,13 @@ export class SimulatedRental {
     const { record, status } = this;
     return {
       id: record.id,
-      gpu_model_id: record.gpuModelId,
-      label: record.label,
+      ...this.summary(),
       requested_tier_id: record.tierId,
-      tier_label: record.tierLabel,
-      status,
       worker_id: this.workerId,
       models: record.models,
-      price_per_hour_gbp: record.pricePerHourGbp,
       accrued_cost_gbp: this.cost(),
       hours_billed: this.hours(),
       connected: this.isConnected,
-      started_at: timestamp(this.startedAt),
-      stopped_at: timestamp(this.stoppedAt),
       created_at: timestamp(record.createdAt),
       error: this.hasFailed ? record.boot.failure : null,
       boot_phase: this.startedAt === undefined ? this.phase() : null,
@@ -223,10 +221,7 @@ export class SimulatedRental {
       if (left < 0) break;
     }
     const count = this.record.models.length;
-    return {
-      total: count,
-      completed: Math.min(Math.floor((count * percent) / 100), count - 1),
-      progress_pct: Math.floor(percent),
-    };
+    const completed = Math.min(Math.floor((count * percent) / 100), count - 1);
+    return { total: count, completed, progress_pct: Math.floor(percent) };
   }
 }

@@ -1,5 +1,4 @@
 import type { BusyWorld } from "./traffic";
-import type { Permission } from "./world";
 
 export interface Call {
   world: BusyWorld;
@@ -8,22 +7,14 @@ export interface Call {
   /** The decoded `{id}` in the path. */
   id: string;
   query: URLSearchParams;
-  body: unknown;
+  body: Record<string, unknown>;
   /** The `X-Pendra-Worker-Id` header. */
   pinnedWorkerId?: string;
   requestId: string;
 }
 
-export interface Route {
-  /** Such as `GET /compute/instances/{id}`. */
-  name: string;
-  permission?: Permission | "inference";
-  /** Only an owner or operator may call it. */
-  privileged?: boolean;
-  status?: number;
-  /** Returns the JSON body or an Inference, or throws a Refusal. */
-  answer(call: Call): unknown;
-}
+/** By name, such as `GET /compute/instances/{id}`. Each returns the JSON body or an Inference, or throws a Refusal. */
+export type Routes = Record<string, (call: Call) => unknown>;
 
 /** An answer that is in flight until whoever delivers it calls `finish`. */
 export class Inference {
@@ -55,8 +46,7 @@ export function wholeNumber(
   query: URLSearchParams,
   name: string,
   fallback: number,
-  least: number,
-  most: number,
+  [least, most]: [number, number],
 ): number {
   const value = Number(query.get(name) ?? fallback);
   if (Number.isInteger(value) && value >= least && value <= most) return value;
@@ -65,8 +55,8 @@ export function wholeNumber(
 
 /** One page, newest first, of the items that pass. `items` is oldest first. */
 export function pageOf<T>(items: T[], query: URLSearchParams, passes: (item: T) => boolean): T[] {
-  const limit = wholeNumber(query, "limit", 50, 1, 1000);
-  let skip = wholeNumber(query, "offset", 0, 0, Infinity);
+  const limit = wholeNumber(query, "limit", 50, [1, 1000]);
+  let skip = wholeNumber(query, "offset", 0, [0, Infinity]);
   const page: T[] = [];
   for (let index = items.length - 1; index >= 0 && page.length < limit; index--) {
     const item = items[index] as T;

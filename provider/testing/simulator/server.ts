@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Received, type Reply, SimulatedPendra } from "./pendra";
+import { type Received, type Reply, type Request, SimulatedPendra } from "./pendra";
 import type { Inference } from "./route";
 import type { WorldOptions } from "./world";
 
@@ -18,25 +18,21 @@ export interface SimulatorOptions extends WorldOptions {
 
 /** The simulated Pendra behind a real HTTP server on loopback. */
 export class Simulator extends SimulatedPendra {
-  latencyMs: number;
-  inferenceMs: number;
+  latencyMs = this.options.latencyMs ?? 0;
+  inferenceMs = this.options.inferenceMs ?? 0;
   /** Called after each request has taken effect, and before it is answered. */
   onRequest?: (request: Received) => void;
-  private readonly server = createServer((request, response) => {
+  private readonly server = createServer({ keepAliveTimeout: 60_000 }, (request, response) => {
     this.serve(request, response).catch(() => response.destroy());
   });
 
-  private constructor({ latencyMs = 0, inferenceMs = 0, ...options }: SimulatorOptions) {
+  constructor(private readonly options: SimulatorOptions) {
     super(options);
-    this.latencyMs = latencyMs;
-    this.inferenceMs = inferenceMs;
   }
 
-  static async start(options: SimulatorOptions = {}): Promise<Simulator> {
-    const simulator = new Simulator(options);
-    simulator.server.keepAliveTimeout = 60_000;
-    await once(simulator.server.listen(options.port ?? 0, "127.0.0.1"), "listening");
-    return simulator;
+  async listen(): Promise<this> {
+    await once(this.server.listen(this.options.port ?? 0, "127.0.0.1"), "listening");
+    return this;
   }
 
   get baseUrl(): string {
@@ -60,13 +56,8 @@ export class Simulator extends SimulatedPendra {
   private async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const body = await text(request);
     if (this.latencyMs > 0) await sleep(this.latencyMs / 2);
-    const reply = this.answer({
-      method: request.method ?? "",
-      url: request.url ?? "",
-      authorization: request.headers.authorization,
-      pinnedWorkerId: request.headersDistinct["x-pendra-worker-id"]?.[0],
-      body,
-    });
+    const { method = "", url = "", headers } = request;
+    const reply = this.answer({ method, url, headers: headers as Request["headers"], body });
     this.onRequest?.(this.requests.at(-1) as Received);
     if (this.latencyMs > 0) await sleep(this.latencyMs / 2);
     if (!reply.inference) return deliver(reply, response);
@@ -76,8 +67,8 @@ export class Simulator extends SimulatedPendra {
 }
 
 /** Starts a simulator of Pendra's API on loopback. Close it when you are done. */
-export function startSimulator(options?: SimulatorOptions): Promise<Simulator> {
-  return Simulator.start(options);
+export function startSimulator(options: SimulatorOptions = {}): Promise<Simulator> {
+  return new Simulator(options).listen();
 }
 
 /** Sends an answer piece by piece. A client that hangs up cancels its request at once, as at Pendra. */

@@ -34,42 +34,23 @@ export interface ModelEntry {
   [field: string]: unknown;
 }
 
+const TIERS = [
+  { tier_id: "uk_region", label: "UK Hosted", rank: 3, description: "In the UK." },
+  { tier_id: "global", label: "Global", rank: 1, description: "Anywhere." },
+];
+
+/** It has a price for each of the tiers. */
 function gpu(
   model: string,
   vram: number,
   generation: string,
   ram: number | null,
-  ukPrice: number,
-  globalPrice: number,
+  ...prices: number[]
 ): CatalogueEntry {
   const open = { allowed: true, available: true, max_ram_gb: ram };
-  return {
-    gpu_model_id: `gpu_${model.toLowerCase()}_${vram}`,
-    label: `NVIDIA ${model} ${vram}GB`,
-    vendor: "NVIDIA",
-    model,
-    vram_gb: vram,
-    generation,
-    gpu_count: 1,
-    tiers: [
-      {
-        tier_id: "uk_region",
-        label: "UK Hosted",
-        rank: 3,
-        description: "In the UK.",
-        price_per_hour_gbp: ukPrice,
-        ...open,
-      },
-      {
-        tier_id: "global",
-        label: "Global",
-        rank: 1,
-        description: "Anywhere.",
-        price_per_hour_gbp: globalPrice,
-        ...open,
-      },
-    ],
-  };
+  const tiers = TIERS.map((tier, index) => ({ ...tier, price_per_hour_gbp: prices[index] ?? 0, ...open }));
+  const names = { gpu_model_id: `gpu_${model.toLowerCase()}_${vram}`, label: `NVIDIA ${model} ${vram}GB` };
+  return { ...names, vendor: "NVIDIA", model, vram_gb: vram, generation, gpu_count: 1, tiers };
 }
 
 export function defaultCatalogue(): CatalogueEntry[] {
@@ -80,43 +61,27 @@ export function defaultCatalogue(): CatalogueEntry[] {
   ];
 }
 
-function model(
-  id: string,
-  name: string,
-  variants: [suffix: string, quantization: string, vram: number, ram?: number][],
-): ModelEntry {
-  const size = id.split(":")[1];
-  return {
-    model_id: id,
-    name,
-    publisher: "Alibaba",
-    parameter_size: size,
-    default_variant_id: id.toLowerCase(),
-    variants: variants.map(([suffix, quantization, vram, ram]) => ({
-      variant_id: id.toLowerCase() + suffix,
-      label: quantization,
-      parameter_size: size,
-      quantization,
-      min_vram_gb: vram,
-      ...(ram && { min_ram_gb: ram }),
-    })),
-  };
+/** `vram` has what each quantization needs. The first is the default, whose id has no suffix. */
+function model(id: string, name: string, vram: Record<string, number>, ram?: number): ModelEntry {
+  const [size, defaultId] = [{ parameter_size: id.split(":")[1] }, id.toLowerCase()];
+  const variants = Object.entries(vram).map(([quantization, gb], index) => ({
+    variant_id: index === 0 ? defaultId : `${defaultId}-${quantization.toLowerCase()}`,
+    label: quantization,
+    ...size,
+    quantization,
+    min_vram_gb: gb,
+    ...(ram && { min_ram_gb: ram }),
+  }));
+  return { model_id: id, name, publisher: "Alibaba", ...size, default_variant_id: defaultId, variants };
 }
 
 export function defaultModels(): ModelEntry[] {
   return [
-    model("qwen3.5:4B", "Qwen 3.5 · 4B", [
-      ["", "Q4_K_M", 6],
-      ["-q6_k", "Q6_K", 7],
-      ["-q8_0", "Q8_0", 8],
-    ]),
-    model("qwen3.6:27B", "Qwen 3.6 · 27B", [
-      ["", "Q4_K_M", 20],
-      ["-q8_0", "Q8_0", 34],
-    ]),
-    model("qwen3.5:122B", "Qwen 3.5 · 122B", [["", "Q4_K_M", 22, 80]]),
-    { ...model("qwen3-embedding:4B", "Qwen 3 Embedding · 4B", [["", "Q4_K_M", 6]]), type: "embedding" },
-    { ...model("qwen-image:20B", "Qwen Image · 20B", [["", "Q4_K_M", 16]]), type: "image" },
+    model("qwen3.5:4B", "Qwen 3.5 · 4B", { Q4_K_M: 6, Q6_K: 7, Q8_0: 8 }),
+    model("qwen3.6:27B", "Qwen 3.6 · 27B", { Q4_K_M: 20, Q8_0: 34 }),
+    model("qwen3.5:122B", "Qwen 3.5 · 122B", { Q4_K_M: 22 }, 80),
+    { ...model("qwen3-embedding:4B", "Qwen 3 Embedding · 4B", { Q4_K_M: 6 }), type: "embedding" },
+    { ...model("qwen-image:20B", "Qwen Image · 20B", { Q4_K_M: 16 }), type: "image" },
   ];
 }
 

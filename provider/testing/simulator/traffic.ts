@@ -64,10 +64,6 @@ export class BusyWorld extends World {
     while (this.playedTo + 1000 <= now) this.playSecond((this.playedTo += 1000));
   }
 
-  activeTasks(workerId: string): number {
-    return [...this.inflight].filter((request) => request.workerId === workerId).length;
-  }
-
   queueDepth(workerId: string): number {
     const partOf = ({ queue, workerIds }: Stream): number =>
       queue.filter((_, place) => workerIds[place % workerIds.length] === workerId).length;
@@ -75,7 +71,7 @@ export class BusyWorld extends World {
   }
 
   leastBusy(workerIds: string[]): string | undefined {
-    const tasks = workerIds.map((id) => this.activeTasks(id));
+    const tasks = workerIds.map((id) => this.runningOn(id).length);
     return workerIds[tasks.indexOf(Math.min(...tasks))];
   }
 
@@ -95,7 +91,7 @@ export class BusyWorld extends World {
       for (; queue[0] !== undefined; queue.shift()) {
         const workerId = this.leastBusy(stream.workerIds);
         if (!workerId || time - queue[0] > 300_000) this.counts.unserved++;
-        else if (this.activeTasks(workerId) >= this.slots) break;
+        else if (this.runningOn(workerId).length >= this.slots) break;
         else {
           const finish = this.beginRequest(workerId, model, "chat", time);
           this.running.push({ workerId, endsAt: time + durationMs, finish });

@@ -1,7 +1,6 @@
 import { type SimulatedRental, timestamp, type WorkerStatus } from "./rental";
-import { type Call, filterBy, pageOf, Refusal, type Route } from "./route";
+import { type Call, filterBy, pageOf, Refusal, type Routes } from "./route";
 
-const permission = "workers:read";
 const VERSION = "3.104.0";
 const RANGES = new Map([
   ["1h", { seconds: 3600, resolution: 60 }],
@@ -11,16 +10,15 @@ const RANGES = new Map([
 ]);
 const WATTS = { "gpu:GPU-sim_0": 70, system: 180 };
 
-export const workerRoutes: Route[] = [
-  {
-    name: "GET /workers",
-    permission,
-    answer: (call) => ({ workers: listed(call).map((rental) => describe(call, rental)) }),
-  },
-  { name: "GET /workers/events", permission, answer: events },
-  { name: "GET /workers/latest-version", permission, answer: () => ({ version: VERSION }) },
-  { name: "GET /workers/{id}/power", permission, answer: power },
-];
+const GPU_CHANNEL = { key: "gpu:GPU-sim_0", scope: "gpu", index: 0, source: "nvml", method: "measured" };
+const SYSTEM_CHANNEL = { key: "system", scope: "system", source: "estimate", method: "estimated" };
+
+export const workerRoutes: Routes = {
+  "GET /workers": (call) => ({ workers: listed(call).map((rental) => describe(call, rental)) }),
+  "GET /workers/events": events,
+  "GET /workers/latest-version": () => ({ version: VERSION }),
+  "GET /workers/{id}/power": power,
+};
 
 function connected({ world, organisation }: Call): SimulatedRental[] {
   return world.snapshots(organisation).filter(({ startedAt }) => startedAt !== undefined);
@@ -40,7 +38,7 @@ function describe({ world }: Call, rental: SimulatedRental): object {
     status: workerStatus,
     version: VERSION,
     models: servedModels.map((id) => ({ id })),
-    active_tasks: world.activeTasks(workerId),
+    active_tasks: world.runningOn(workerId).length,
     queue_depth: world.queueDepth(workerId),
     max_concurrent: world.slots,
     last_seen_seconds_ago: Math.floor((world.now() - (lastSeen ?? world.now())) / 1000),
@@ -56,33 +54,32 @@ function eventType(before: WorkerStatus, after: WorkerStatus): string {
 }
 
 function events(call: Call): object[] {
-  const all = connected(call)
-    .flatMap((rental) => [
-      ...rental.workerHistory.map(({ status, at }, index, history) => ({
+  const all = connected(call).flatMap((rental) => {
+    const changes = rental.workerHistory.map(({ status, at }, index, history) => {
+      return {
         rental,
         type: eventType(history[index - 1]?.status ?? "offline", status),
         at,
-        index: `${index}`,
-      })),
-      ...(rental.readyAt !== undefined && rental.record.models.length > 0
-        ? [{ rental, type: "model_installed", at: rental.readyAt, index: "install" }]
-        : []),
-    ])
-    .sort((a, b) => a.at - b.at);
+        key: `${index}`,
+      };
+    });
+    const at = rental.record.models.length > 0 ? rental.readyAt : undefined;
+    return at === undefined ? changes : [...changes, { rental, type: "model_installed", at, key: "install" }];
+  });
+  all.sort((a, b) => a.at - b.at);
   const [isWorker, isType] = [filterBy(call.query, "worker_id"), filterBy(call.query, "event_type")];
-  return pageOf(all, call.query, ({ rental, type }) => isWorker(rental.workerId) && isType(type)).map(
-    ({ rental, type, at, index }) => ({
-      id: `${rental.record.id}-${index}`,
-      worker_id: rental.workerId,
-      worker_name: rental.record.name,
-      event_type: type,
-      detail: null,
-      metadata: { rental_id: rental.record.id },
-      created_at: timestamp(at),
-      transient: false,
-      actor: null,
-    }),
-  );
+  const page = pageOf(all, call.query, ({ rental, type }) => isWorker(rental.workerId) && isType(type));
+  return page.map(({ rental: { record, workerId }, type, at, key }) => ({
+    id: `${record.id}-${key}`,
+    worker_id: workerId,
+    worker_name: record.name,
+    event_type: type,
+    detail: null,
+    metadata: { rental_id: record.id },
+    created_at: timestamp(at),
+    transient: false,
+    actor: null,
+  }));
 }
 
 function power(call: Call): object {
@@ -101,18 +98,7 @@ function power(call: Call): object {
     range: query.get("range"),
     resolution_seconds: range.resolution,
     machine: "estimated",
-    channels: [
-      {
-        key: "gpu:GPU-sim_0",
-        scope: "gpu",
-        index: 0,
-        name: rental.record.label,
-        source: "nvml",
-        method: "measured",
-        power_limit_w: 72,
-      },
-      { key: "system", scope: "system", source: "estimate", method: "estimated" },
-    ],
+    channels: [{ ...GPU_CHANNEL, name: rental.record.label, power_limit_w: 72 }, SYSTEM_CHANNEL],
     points: Array.from({ length: Math.ceil(seconds / range.resolution) }, (_, index) => ({
       t: timestamp(from + index * range.resolution * 1000),
       values: WATTS,

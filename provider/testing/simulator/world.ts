@@ -2,13 +2,14 @@ import { randomUUID } from "node:crypto";
 import {
   type Boot,
   DEFAULT_BOOT,
+  type RentalOrder,
   type RentalRecord,
   SimulatedRental,
   timestamp,
   workerIdOf,
   type WorkerStatus,
 } from "./rental";
-import { type CatalogueEntry, defaultCatalogue, defaultModels, type ModelEntry } from "./stock";
+import { type CatalogueEntry, type CatalogueTier, defaultCatalogue, defaultModels } from "./stock";
 
 export type Permission = "gpu_rental" | "usage:read" | "workers:read";
 
@@ -25,76 +26,49 @@ export interface Key {
 }
 
 /** The simulator's settings. Each is also a field of the simulator, and can be changed while it runs. */
-export interface WorldOptions {
-  /** How many times faster than real life boots, the rent limit and the bill run. The default is 60. */
-  speed?: number;
+class Settings {
+  /** How many times faster than real life boots, the rent limit and the bill run. */
+  speed = 60;
   /** The limit on POSTs, in real seconds. The default is 60 divided by `speed`. */
-  rentIntervalSeconds?: number;
-  /** The keys that are accepted. By default, `SIMULATOR_KEY` alone. */
-  keys?: Record<string, Key>;
+  rentIntervalSeconds = 1;
+  /** The keys that are accepted. */
+  keys: Record<string, Key> = { [SIMULATOR_KEY]: {} };
   /** Accepts any key as an owner's of the default organisation. */
-  acceptAnyKey?: boolean;
-  catalogue?: CatalogueEntry[];
-  models?: ModelEntry[];
+  acceptAnyKey = false;
+  catalogue = defaultCatalogue();
+  models = defaultModels();
   /** Changes to how every rental boots. */
-  boot?: Partial<Boot>;
-  /** The default is `"pro"`. The Free plan has no power history. */
-  plan?: "free" | "pro";
-  /** The default is no cap. */
-  monthlyBudgetGbp?: number | null;
+  boot: Partial<Boot> = {};
+  /** The Free plan has no power history. */
+  plan: "free" | "pro" = "pro";
+  monthlyBudgetGbp: number | null = null;
   /** How far behind `GET /compute/instances` is. */
-  listLagMs?: number;
+  listLagMs = 0;
   /** How long `GET /workers` goes on listing a worker that is offline or stopped. The default is an hour. */
-  forgetWorkersAfterMs?: number;
+  forgetWorkersAfterMs = 3_600_000;
   /** Sends a request to another worker when the one that it is pinned to can't serve. By default it is refused. */
-  reroutePinned?: boolean;
+  reroutePinned = false;
   /** How many requests a worker runs at once. The default is 4. */
-  slots?: number;
+  slots = 4;
   /** The clock, for tests in virtual time. */
-  now?: () => number;
+  now: () => number = Date.now;
 }
+export type WorldOptions = Partial<Settings>;
 
-/** One rental in the ledger: the truth that tests judge by. */
-export interface LedgerEntry {
-  id: string;
-  workerId: string;
-  organisation: string;
-  gpuModelId: string;
-  tierId: string;
-  models: string[];
-  name: string;
-  status: string;
-  /** Undefined until the worker connects. */
-  workerStatus?: WorkerStatus;
+/** One rental in the ledger: the truth that tests judge by. Times are in milliseconds since 1970. */
+export interface LedgerEntry
+  extends
+    Required<RentalOrder>,
+    Pick<RentalRecord, "id" | "createdAt" | "stoppedBy">,
+    Pick<SimulatedRental, "workerId" | "status" | "workerStatus" | "startedAt" | "readyAt" | "stoppedAt"> {
   costGbp: number;
-  /** Times are in milliseconds since 1970. */
-  createdAt: number;
-  /** When billing began. */
-  startedAt?: number;
-  /** When its models had downloaded. */
-  readyAt?: number;
-  stoppedAt?: number;
-  stoppedBy?: "api" | "outside";
 }
 
-export interface RentalOrder {
-  gpuModelId: string;
-  tierId: string;
-  models?: string[];
-  name?: string;
-  organisation?: string;
-}
-
-export interface LoggedRequest {
-  organisation: string;
-  row: {
-    id: string;
-    created_at: string | null;
-    model: string;
-    worker_id: string;
-    total_tokens: number;
-    [field: string]: unknown;
-  };
+export interface LogRow extends Record<string, unknown> {
+  created_at: string | null;
+  model: string;
+  worker_id: string;
+  total_tokens: number;
 }
 
 interface InflightRequest {
@@ -110,35 +84,19 @@ export const DEFAULT_ORGANISATION = "default";
 export const DEFAULT_MODEL = "qwen3.5:4b";
 
 /** What exists at the simulated Pendra, and the ways in which a test can change it behind the API's back. */
-export class World {
-  speed = 60;
-  rentIntervalSeconds: number;
-  keys: Record<string, Key> = { [SIMULATOR_KEY]: {} };
-  acceptAnyKey = false;
-  catalogue = defaultCatalogue();
-  models = defaultModels();
-  boot: Partial<Boot> = {};
-  plan: "free" | "pro" = "pro";
-  monthlyBudgetGbp: number | null = null;
-  listLagMs = 0;
-  forgetWorkersAfterMs = 3_600_000;
-  reroutePinned = false;
-  slots = 4;
-  now: () => number = Date.now;
-
+export class World extends Settings {
   /** Plain data, so that it can be saved and put back. */
   readonly records: RentalRecord[] = [];
   /** Finished inference requests, oldest first. */
-  usage: LoggedRequest[] = [];
+  usage: { organisation: string; row: LogRow }[] = [];
   readonly inflight = new Set<InflightRequest>();
   readonly lastPostAt = new Map<string, number>();
   private readonly nextBoots: Partial<Boot>[] = [];
 
   constructor(options: WorldOptions = {}) {
-    Object.assign(
-      this,
-      Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)),
-    );
+    super();
+    const given = Object.entries(options).filter(([, value]) => value !== undefined);
+    Object.assign(this, Object.fromEntries(given));
     this.rentIntervalSeconds = options.rentIntervalSeconds ?? 60 / this.speed;
   }
 
@@ -149,24 +107,9 @@ export class World {
       const snapshot = new SimulatedRental(record, now);
       const { id, organisation, gpuModelId, tierId, models, name, createdAt, stoppedBy } = record;
       const { workerId, status, workerStatus, startedAt, readyAt, stoppedAt } = snapshot;
-      const costGbp = snapshot.cost();
-      return {
-        id,
-        workerId,
-        organisation,
-        gpuModelId,
-        tierId,
-        models,
-        name,
-        status,
-        workerStatus,
-        costGbp,
-        createdAt,
-        startedAt,
-        readyAt,
-        stoppedAt,
-        stoppedBy,
-      };
+      const order = { id, organisation, gpuModelId, tierId, models, name };
+      const times = { createdAt, startedAt, readyAt, stoppedAt };
+      return { ...order, workerId, status, workerStatus, costGbp: snapshot.cost(), ...times, stoppedBy };
     });
   }
 
@@ -193,27 +136,23 @@ export class World {
 
   /** Makes a rental with no request, as someone in the console would. Returns its id. */
   rent({ gpuModelId, tierId, models = [], name, organisation = DEFAULT_ORGANISATION }: RentalOrder): string {
-    const gpu = this.catalogue.find((gpu) => gpu.gpu_model_id === gpuModelId);
-    const tier = gpu?.tiers.find((tier) => tier.tier_id === tierId);
-    if (!gpu || !tier) throw new Error(`The simulator's catalogue has no ${gpuModelId} in ${tierId}.`);
+    const { gpu, tier } = this.offer(gpuModelId, tierId);
+    if (!gpu || !tier) return lacks(`${gpuModelId} in ${tierId}`);
     const boot = { ...DEFAULT_BOOT, ...this.boot, ...this.nextBoots.shift() };
-    const label = gpu.label ?? gpuModelId;
-    const id = randomUUID();
-    this.records.push({
-      id,
-      organisation,
-      gpuModelId,
-      label,
-      tierId,
-      tierLabel: tier.label ?? tierId,
-      models,
-      name: name ?? `Rented ${label}`,
-      pricePerHourGbp: boot.pricePerHourGbp ?? tier.price_per_hour_gbp,
-      boot,
-      speed: this.speed,
-      createdAt: this.now(),
-    });
+    const [id, label, tierLabel] = [randomUUID(), gpu.label ?? gpuModelId, tier.label ?? tierId];
+    const order = { organisation, gpuModelId, tierId, models, name: name ?? `Rented ${label}` };
+    const offer = { label, tierLabel, pricePerHourGbp: boot.pricePerHourGbp ?? tier.price_per_hour_gbp };
+    this.records.push({ id, ...order, ...offer, boot, speed: this.speed, createdAt: this.now() });
     return id;
+  }
+
+  offer(gpuModelId: string, tierId: string): { gpu?: CatalogueEntry; tier?: CatalogueTier } {
+    const gpu = this.catalogue.find((gpu) => gpu.gpu_model_id === gpuModelId);
+    return { gpu, tier: gpu?.tiers.find((tier) => tier.tier_id === tierId) };
+  }
+
+  runningOn(workerId: string): InflightRequest[] {
+    return [...this.inflight].filter((request) => request.workerId === workerId);
   }
 
   /** Stops a rental, as auto-stop or the console would. */
@@ -259,12 +198,7 @@ export class World {
   }
 
   /** Adds finished inference requests to the usage log. The worker needn't be a rented one. */
-  logRequests(
-    workerId: string,
-    count: number = 1,
-    model: string = DEFAULT_MODEL,
-    overrides: object = {},
-  ): void {
+  logRequests(workerId: string, count = 1, model = DEFAULT_MODEL, overrides: object = {}): void {
     const rental = this.recordOfWorker(workerId);
     const fields = {
       created_at: timestamp(this.now()),
@@ -290,10 +224,9 @@ export class World {
 
   /** An organisation's rentals, as the API knows them at an instant. */
   snapshots(organisation: string, time: number = this.now()): SimulatedRental[] {
-    return this.records
-      .filter(
-        (record) => record.organisation === organisation && !record.forgotten && record.createdAt <= time,
-      )
+    const own = this.records.filter((record) => record.organisation === organisation && !record.forgotten);
+    return own
+      .filter(({ createdAt }) => createdAt <= time)
       .map((record) => new SimulatedRental(record, time));
   }
 
@@ -302,14 +235,14 @@ export class World {
   }
 
   private worker(workerId: string): RentalRecord {
-    const record = this.recordOfWorker(workerId);
-    if (!record) throw new Error(`The simulator has no worker ${workerId}.`);
-    return record;
+    return this.recordOfWorker(workerId) ?? lacks(`worker ${workerId}`);
   }
 
   private record(id: string): RentalRecord {
-    const record = this.records.find((record) => record.id === id);
-    if (!record) throw new Error(`The simulator has no rental ${id}.`);
-    return record;
+    return this.records.find((record) => record.id === id) ?? lacks(`rental ${id}`);
   }
+}
+
+function lacks(what: string): never {
+  throw new Error(`The simulator has no ${what}.`);
 }

@@ -25,7 +25,8 @@ export async function forecast(world, program, how) {
   const { problems } = await clock.run(assess(connection, surveyed));
   const preview = await new ModelEngine(world, stack, how).preview(program);
   const gpus = program.flatMap((part) => part.members ?? part);
-  const price = async () => findChanges(connection, surveyed.rentals, parsePreview(preview, "It"), exported);
+  const price = async () =>
+    findChanges(connection, surveyed.rentals, { preview: parsePreview(preview, "It"), stack: exported });
   const cost = await clock.run(attempt(price()));
   world.trace?.(`status: ${JSON.stringify(problems)}\ncost: ${cost.message ?? JSON.stringify(cost.changes)}`);
 

@@ -1,4 +1,4 @@
-import { READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
+import { READINESS_TYPE, RENTAL_TYPE } from "../entry-types";
 import { BLIND_MS, ONE_WAY_MS } from "./ledger";
 import { OVERLOAD } from "./scenarios";
 import { boundsOf, nameOf, urnOf } from "./program";

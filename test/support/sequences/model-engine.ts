@@ -1,5 +1,6 @@
-import { FLEET_TYPE, READINESS_TYPE, RENTAL_TYPE, SIZE_TYPE } from "../../../provider/component/names";
-import { PartialCreateError } from "../../../provider/lifecycle/operations";
+import { FLEET_TYPE } from "../../../provider/component/names";
+import { PartialCreateError } from "../../../provider/lifecycle/requests";
+import { READINESS_TYPE, RENTAL_TYPE, SIZE_TYPE } from "../entry-types";
 import { nameOf, STACK, urnOf } from "./program";
 import { never, Providers } from "./providers";
 

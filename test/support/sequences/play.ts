@@ -1,4 +1,4 @@
-import { READINESS_TYPE } from "../../../provider/component/names";
+import { READINESS_TYPE } from "../entry-types";
 import { forecast } from "./forecast";
 import { fits, mayExpire } from "./judge";
 import { urnOf } from "./program";

@@ -1,4 +1,5 @@
-import { FLEET_TYPE, RENTAL_TYPE, SIZE_TYPE } from "../../../provider/component/names";
+import { FLEET_TYPE } from "../../../provider/component/names";
+import { RENTAL_TYPE, SIZE_TYPE } from "../entry-types";
 
 export const STACK = "organization/test/dev";
 export const EXPIRY_MS = 10 * 60_000;

@@ -2,7 +2,7 @@ import { PendraError } from "../../../provider/base/errors";
 import { kindOf } from "../../../provider/component/names";
 import { operationsOf } from "../../../provider/lifecycle/operations";
 import { Run } from "../../../provider/lifecycle/run";
-import * as size from "../../../provider/lifecycle/size";
+import { fleetSize } from "../../../provider/lifecycle/size";
 import { SIMULATOR_KEY } from "../../../provider/testing/simulator/world";
 
 // A fresh one each time: a shared promise would keep every sequence in memory.
@@ -34,7 +34,7 @@ export class Providers {
     process.calls++;
     try {
       const kind = kindOf(type);
-      return await operationsOf(process.run, kind === "size" ? size : kind)[method](request);
+      return await operationsOf(process.run, kind === "size" ? fleetSize : kind)[method](request);
     } catch (error) {
       if (!(error instanceof PendraError)) this.world.judge.object(`${method} threw ${error.stack}`);
       this.say("error", request.urn ?? request.id, error.message);

@@ -1,5 +1,5 @@
 import { PendraError } from "../../../provider/base/errors";
-import { RENTAL_TYPE } from "../../../provider/component/names";
+import { RENTAL_TYPE } from "../entry-types";
 
 /** How long the Pulumi CLI takes to start, and again to print what it has read. */
 const CLI_MS = 150;

@@ -1,8 +1,9 @@
-import { findExpired, stopExpired } from "../../../provider/actions/reap";
+import { findReapable, stopExpired } from "../../../provider/actions/reap";
 import { recoverStack } from "../../../provider/actions/recover";
 import { attempt } from "../../../provider/base/errors";
-import { kindOf, READINESS_TYPE, RENTAL_TYPE } from "../../../provider/component/names";
+import { kindOf } from "../../../provider/component/names";
 import { expiryEntries } from "../../../provider/state/entries";
+import { READINESS_TYPE, RENTAL_TYPE } from "../entry-types";
 import { ModelEngine } from "./model-engine";
 import { nameOf, Program, STACK, urnOf } from "./program";
 
@@ -81,8 +82,8 @@ export class User {
     const connection = world.connect();
     const readEntries = async () => expiryEntries(world.stack.export());
     const reap = async () => {
-      for (const gpu of (await findExpired(connection, await readEntries())).expired)
-        await attempt(stopExpired(connection, gpu, readEntries, this.reporter()));
+      for (const gpu of await findReapable(connection, await readEntries()))
+        if (gpu.isExpired) await attempt(stopExpired(connection, gpu, readEntries, this.reporter()));
     };
     return this.run("reap", () => world.clock.run(reap()));
   }

@@ -1,4 +1,3 @@
-import { Client } from "../../../provider/api/client";
 import { readSettings } from "../../../provider/api/settings";
 import { Connection } from "../../../provider/core/connection";
 import { inMemoryTransport } from "../../../provider/testing/in-memory";
@@ -72,7 +71,7 @@ export class World {
   /** For a command of the package's own. */
   connect() {
     const transport = this.transport({ isAlive: true }, {});
-    return new Connection(new Client(readSettings({ PENDRA_API_KEY: SIMULATOR_KEY }), this.clock, transport));
+    return new Connection(readSettings({ PENDRA_API_KEY: SIMULATOR_KEY }), this.clock, transport);
   }
 
   /** A request that a process has sent arrives even if the process dies, but a dead one gets no reply. */
