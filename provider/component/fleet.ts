@@ -1,4 +1,5 @@
-import { filterFields } from "../base/collections";
+import { isDeepStrictEqual } from "node:util";
+import { filterFields, omitNullish } from "../base/collections";
 import { PendraError } from "../base/errors";
 import { total } from "../base/money";
 import type { Properties } from "./values";
@@ -16,6 +17,8 @@ export interface Membership {
   /** How many members the program declares. */
   size: number;
   maxSurge?: number;
+  /** How many of the first members `next` makes different from the rest. */
+  canaries?: number;
   isScaled?: boolean;
 }
 
@@ -23,7 +26,8 @@ export interface FleetPlan {
   /** Undefined for a scaled fleet, whose size is the output of an entry with `sizeInputs`. */
   count?: number;
   sizeInputs: Record<string, unknown>;
-  maxSurge?: number;
+  /** What the members are told of the fleet, besides its URN and its size. */
+  membership: Omit<Membership, "urn" | "size">;
   /** Each member's resource name and inputs, by index. */
   membersAt(this: void, size: number): { name: string; inputs: Record<string, unknown> }[];
 }
@@ -98,7 +102,11 @@ export function planFleet(
   return {
     count: count == null ? undefined : wholeNumber("count", count, 0),
     sizeInputs: { ...common, scale, ...(next != null && { next }) },
-    maxSurge: maxSurge == null ? undefined : wholeNumber("maxSurge", maxSurge, 1),
+    membership: {
+      maxSurge: maxSurge == null ? undefined : wholeNumber("maxSurge", maxSurge, 1),
+      canaries: isDeepStrictEqual({ ...common, ...omitNullish(change) }, common) ? 0 : staged,
+      isScaled: count == null,
+    },
     membersAt: (size) =>
       Array.from({ length: size }, (_, index) => ({ name: `${fleet}-${index}`, inputs: inputsAt(index) })),
   };

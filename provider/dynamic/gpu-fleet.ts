@@ -89,11 +89,10 @@ export class GpuFleet extends pulumi.ComponentResource {
     refuseUnsafeOptions(name, opts);
     const plan = plainErrors(() => planFleet(name, { ...args }, opts, OUTPUT_VALUES));
     super(FLEET_TYPE, name, {}, optionsFor("component", opts));
-    const { count, maxSurge } = plan;
+    const { count } = plan;
     const memberOpts = { ...optionsForMembers(opts), parent: this };
     const declareMembers = (size: number): RentedGpu[] => {
-      const membership = { size, maxSurge, isScaled: count === undefined };
-      fleets.set(this, { membership, hasParent: Boolean(opts.parent) });
+      fleets.set(this, { membership: { ...plan.membership, size }, hasParent: Boolean(opts.parent) });
       return plan
         .membersAt(size)
         .map((gpu) => new RentedGpu(gpu.name, gpu.inputs as RentedGpuArgs, memberOpts));

@@ -11,6 +11,7 @@ export type CurrentRental = RentalState & {
   id: string;
   /** What its diff saw, for the `status` output. */
   status?: Drift["status"];
+  hasBooted?: boolean;
 };
 
 /** A POST that got no answer, and how often an `onError` hook has had the engine try again. */
@@ -110,7 +111,8 @@ export class Journal {
     const isHidden = rental.secrets.some((name) => name.startsWith("expire"));
     const expiry = isHidden ? {} : pick(rental, "expireAfter", "expireWhenIdle");
     const current = !action || action === "replace" ? undefined : previous;
-    this.move(rental.rentalUrn, action && COMPARED[action], { previous, current, expiry }, { rental, order });
+    const facts = { previous, current, expiry, hasBooted: action === "keep" && rental.hasBooted };
+    this.move(rental.rentalUrn, action && COMPARED[action], facts, { rental, order });
   }
 
   planned(urn: string, plan: Pick<DeclaredGpu, "claim" | "spareId">): void {

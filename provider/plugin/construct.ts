@@ -50,7 +50,7 @@ async function declare(request: messages.ConstructRequest, plugin: Plugin): Prom
       ...gpu,
       place: declarations.joinGate("rental", request),
     }));
-  const sizePlace = plan && plan.count === undefined ? declarations.joinGate("size", request) : undefined;
+  const sizePlace = plan?.membership.isScaled ? declarations.joinGate("size", request) : undefined;
   let lined = lineUp(plan?.count ?? 0);
 
   const monitor = new Monitor(request.getMonitorendpoint());
@@ -63,7 +63,7 @@ async function declare(request: messages.ConstructRequest, plugin: Plugin): Prom
   const declaration: Declaration = {
     stack: [request.getOrganization(), request.getProject(), request.getStack()].join("/"),
     isUpdate: !request.getDryrun(),
-    fleet: plan && { urn, size: lined.length, maxSurge: plan.maxSurge, isScaled: Boolean(sizePlace) },
+    fleet: plan && { ...plan.membership, urn, size: lined.length },
     refusal: refusalOf(request, declarations),
   };
   // The entries must come back to this process, which has their declarations.

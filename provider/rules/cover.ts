@@ -1,6 +1,7 @@
 import { mayBeAtLeast, parseTime } from "../base/clock";
 import type { RentalRef } from "../core/rental/locate";
 import type { Condition } from "../core/serving/condition";
+import type { RentalEntry } from "../state/entries";
 import type { RentalState } from "../state/outputs";
 import { type DeclaredGpu, entryOf, fleetOf, type View } from "./view";
 
@@ -14,6 +15,8 @@ export interface OldEntry extends RentalRef, Pick<RentalState, "token" | "unansw
   /** As the engine has it now. The URN that an entry stored may be another's since a rename. */
   urn?: string;
 }
+
+export const oldEntryOf = (entry: RentalEntry): OldEntry => ({ ...entry.state, ...entry });
 
 /** The first part of a cover. The rest is `membersInService`, unless the GPU is itself offline. */
 export interface Cover {
@@ -57,7 +60,11 @@ export const needsFleetCover = (condition: Condition | undefined): boolean =>
 export function membersInService(view: View, fleetUrn: string | null | undefined): DeclaredGpu[] {
   const wasReady = new Set(view.entries.filter(({ wasReady }) => wasReady).map(({ id }) => id));
   return fleetOf(view, fleetUrn).gpus.filter(
-    ({ phase, current }) => phase === "ready" || (phase === "kept" && wasReady.has(current?.id ?? "")),
+    ({ phase, current, hasBooted }) =>
+      phase === "ready" ||
+      (phase === "kept" && wasReady.has(current?.id ?? "")) ||
+      // A run that failed to remove a member has still deleted its wait.
+      (hasBooted && ["kept", "waiting", "failed"].includes(phase)),
   );
 }
 

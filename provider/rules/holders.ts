@@ -18,9 +18,8 @@ export function otherHolder(view: View, id: string, except: unknown[] = []): Oth
   const holds = (holding: Holding | undefined): boolean =>
     holding?.id === id && !except.includes(holding.token);
   if (view.gpus.some(({ current }) => holds(current))) return "staying";
-  if (includesId(adoptions(view), id)) return "adopting";
-  const isInState = view.entries.some((entry) => holds(entry) && !view.going.has(entry.token));
-  return isInState ? "in the state" : undefined;
+  if (view.entries.some((entry) => holds(entry) && !view.going.has(entry.token))) return "in the state";
+  return includesId(adoptions(view), id) ? "adopting" : undefined;
 }
 
 /** The same for an expiry. Of several entries for which one rental has expired, the last stops it. */

@@ -46,7 +46,11 @@ export function membersOf(view: View, fleetUrn: string, conditions: Conditions =
       !isLeftToEngine(entry) &&
       own.findIndex(({ id }) => id === entry.id) === index &&
       ((own.length === 1 && entry.id === gpu?.current?.id) ||
-        !otherHolder(view, entry.id, [gpu?.current?.token, ...goingWith(view, entry)]));
+        !otherHolder(
+          view,
+          entry.id,
+          [gpu?.current, ...goingWith(view, entry)].map((each) => each?.token),
+        ));
     const earlier = own.filter(counts);
     const current = gpu?.current?.id;
     const hasNew = current
@@ -57,10 +61,10 @@ export function membersOf(view: View, fleetUrn: string, conditions: Conditions =
 }
 
 /**
- * The tokens of the entries that let go of a rental when a rollout does so for this one. After a spare has been taken,
+ * The entries that let go of a rental when a rollout does so for this one. After a spare has been taken,
  * a member may have two entries for one rental, or two members may share one, which then counts as the higher one's.
  */
-export function goingWith(view: View, entry: RentalEntry): string[] {
+export function goingWith(view: View, entry: RentalEntry): RentalEntry[] {
   const isReplaced = (other: RentalEntry): boolean =>
     view.gpus.some(
       (gpu) => gpu.previous?.token === other.token && gpu.phase !== "checked" && gpu.current?.id !== other.id,
@@ -69,7 +73,7 @@ export function goingWith(view: View, entry: RentalEntry): string[] {
     resource.parent === entry.resource.parent && memberIndex(urn) < memberIndex(entry.urn);
   const goesToo = (other: RentalEntry): boolean =>
     other.urn === entry.urn || (isLowerMember(other) && (!isCurrent(other) || isReplaced(other)));
-  return view.entries.filter((other) => other.id === entry.id && goesToo(other)).map(({ token }) => token);
+  return view.entries.filter((other) => other.id === entry.id && goesToo(other));
 }
 
 export const surgeOf = (members: Member[]): number =>

@@ -56,6 +56,8 @@ export interface DeclaredGpu {
   current?: Holding;
   /** Our own diff asked for its replacement, and not `--replace`, a taint or `replaceWith`. */
   wasOutdated?: boolean;
+  /** Its diff kept it, and found it past its boot and its downloads. */
+  hasBooted?: boolean;
   adoptId?: string;
   spareId?: string;
   claim?: string;

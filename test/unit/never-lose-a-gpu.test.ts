@@ -43,6 +43,21 @@ test(
   },
 );
 
+/** Each once broke the promise. A change to the generator of scenarios gives them other stories. */
+const HARD_SEEDS = {
+  "a rollout hung after a read of the state had failed once": [7151, 9617, 13000],
+  "a member whose wait had been deleted was no part of the cover": [6082, 15292],
+  "a GPU that two members shared was stopped for only one of them": [11525],
+  "a canary made room by stopping the GPU that a later member wanted": [14046],
+  "deleteBeforeReplace was refused for a GPU that another entry held": [6863],
+};
+
+test.each(Object.entries(HARD_SEEDS))("it no longer happens that %s", async (_, seeds) => {
+  const { tallies, failures } = await playSeeds(seeds);
+  expect(failures).toEqual({});
+  expect(tallies.rentals).toBeGreaterThanOrEqual(seeds.length);
+});
+
 const fleetOf = (size) => ({ does: "resize a fleet", fleet: "chat", size });
 const ROLL = { does: "roll a fleet", fleet: "chat", by: "generation" };
 const SCALE = { does: "scale a fleet", fleet: "chat", bounds: [1, 2], busySlots: OVERLOAD };

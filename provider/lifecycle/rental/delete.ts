@@ -3,7 +3,7 @@ import { distinct } from "../../base/collections";
 import { attempt, PendraError, unlessFailed } from "../../base/errors";
 import { billingOf, RentalError } from "../../core/rental/failures";
 import { locate } from "../../core/rental/locate";
-import { type OldEntry, successorOf } from "../../rules/cover";
+import { type OldEntry, oldEntryOf, successorOf } from "../../rules/cover";
 import { otherHolder } from "../../rules/holders";
 import { decideStop } from "../../rules/stop";
 import { entryOf, hasProgram, viewOf } from "../../rules/view";
@@ -67,7 +67,7 @@ async function removeRental(run: Needs, gpu: Going, urn: string): Promise<void> 
         (entry) => entry.id === id && entry.token !== token,
       );
       const alsoGoing = others.filter(({ token }) => going.has(token) || holders?.deleting.has(token));
-      return deletionOf(run, gpu, ...alsoGoing.map((entry) => ({ ...entry.state, ...entry })));
+      return deletionOf(run, gpu, ...alsoGoing.map(oldEntryOf));
     });
   };
   const outcome = await attempt(stop());

@@ -59,7 +59,8 @@ export async function diff(run: Replacer & Pick<Run, "quotes">, request: ChangeR
 
   const isReplaced = replaces.length > 0;
   const { action, status, rental } = await findDrift(run, gpu, { values, unknown }, isReplaced);
-  journal.compared({ ...gpu, status }, isReplaced ? "replace" : action);
+  const hasBooted = rental?.status === "running" && !rental.modelDownload;
+  journal.compared({ ...gpu, status, hasBooted }, isReplaced ? "replace" : action);
   if (action === "replace") replaces.push("status");
   if (action === "expire") updates.push("status");
   if (replaces.length > 0) {

@@ -69,6 +69,8 @@ export async function settleOtherOrders(run: Settler, urn: string): Promise<void
 /** Whether `settleOtherOrders` has work to do, by one look. A diff can do no more, since it holds up every resource. */
 export async function hasOtherOrders({ connection, views, log }: Settler): Promise<boolean> {
   const view = await views.read();
+  // An `up` that passed would spend the claims that it couldn't read.
+  if (view.stateProblem && view.entries.length === 0) throw view.stateProblem;
   log.warnOnce("", view.stateProblem?.message, "state");
   const fates = await traceOrders(connection, otherOrders(view, connection), () => knownRentals(view));
   for (const fate of fates) nameLeftBehind(log, fate);

@@ -20,7 +20,7 @@ interface GuardedStop extends Omit<StopRequest, "report"> {
 }
 
 /** Finds the facts that are particular to the occasion, afresh for each verdict. */
-export type Gather = () => Occasion | Promise<Occasion>;
+type Gather = () => Occasion | Promise<Occasion>;
 
 /** How the lifecycle stops a GPU. */
 export async function stopIfAllowed(run: Stopper, request: GuardedStop, gather: Gather): Promise<Outcome> {

@@ -92,11 +92,17 @@ export async function forecast(world, program, how) {
       if (entry.delete || !gpu || how.replaced?.includes(gpu.name) || !fits(entry, gpu)) continue;
       if (!["adoptId", "expireAfter", "expireWhenIdle"].every(isAsItWas)) continue;
       const isReplaced = stack.current(urnOf(gpu)).id !== id;
-      if (said(id, "stopped") && !isReplaced)
-        judge.object("status said that up replaces a GPU, and it didn't");
+      const isSaidStopped = problems.some(
+        ({ kind, resource }) => kind === "stopped" && resource === gpu.name,
+      );
+      if (isSaidStopped && !isReplaced) judge.object("status said that up replaces a GPU, and it didn't");
       const isAdopted = gpus.some(({ args }) => args.adoptId === id);
       if (said(id, "expired") && isAlone && !isAdopted && !stopped.includes(id))
         judge.object("status said that a GPU has expired, and up didn't stop it");
+      // A smaller size is a change of the program, and gives a member that was kept as stopped a spare.
+      const isRemoved = (other) =>
+        other.parent === entry.parent && !gpus.some(({ name }) => name === nameOf(other));
+      if (gpu.fleet && ledger.rental(id, began).status === "stopped" && entries.some(isRemoved)) continue;
       if ((isReplaced || stopped.includes(id)) && !problems.some(({ rentalId }) => rentalId === id))
         judge.object("status was silent on a GPU that up replaced or stopped");
     }

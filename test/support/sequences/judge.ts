@@ -32,13 +32,17 @@ export class Judge {
   }
 
   /** Call this before each command. It returns the lists of what the command goes on to rent and stop. */
-  begin(kind, program = [], { replaced = [], isTargeted = () => true } = {}) {
+  begin(kind, program = [], { replaced = [], skipped, isTargeted = () => true } = {}) {
     const { resources, pendingCreates } = this.stack;
     const held = this.stack.rentals.filter((entry) => entry.parent && !entry.delete).map(({ id }) => id);
     if (new Set(held).size < held.length) this.world.count("commands that find two members holding one GPU");
     const deeds = { rented: [], stopped: [] };
+    const isReplaceable = (entry, name) =>
+      entry.type === RENTAL_TYPE && !entry.delete && isNamed(program.find((gpu) => gpu.name === name) ?? { name }, entry);
     this.command = {
-      ...{ kind, replaced, isTargeted, deeds, startedAt: this.now() },
+      ...{ kind, skipped, isTargeted, deeds, startedAt: this.now() },
+      // Pulumi ignores `--replace` for what has no entry.
+      replaced: replaced.filter((name) => resources.some((entry) => isReplaceable(entry, name))),
       get gpus() {
         return program.flatMap((part) => part.members ?? part);
       },
@@ -119,7 +123,11 @@ export class Judge {
       this.object("one claim rented twice");
     // A POST that was already on its way may arrive after the crash, but no later one may be sent.
     if (this.now() - engineEndedAt > ONE_WAY_MS) this.object("a GPU was rented after the engine had died");
-    if (this.hasSpare(gpu)) this.object("a GPU was rented while a spare fitted");
+    // A member whose create the engine went on to skip had the first pick, and needs that spare in the next run.
+    const { gpus, skipped } = this.command;
+    const earlier = gpus.slice(0, gpus.indexOf(gpu)).find(({ name }) => name === skipped);
+    const [spares, theirs] = [this.sparesOf(gpu), earlier ? this.sparesOf(earlier) : []];
+    if (spares.length > Number(spares.some((id) => theirs.includes(id)))) this.object("a GPU was rented while a spare fitted");
     if (gpu.fleet?.maxSurge && this.surgeOf(gpu.fleet, record) > gpu.fleet.maxSurge)
       this.object("a rollout went over maxSurge");
   }
@@ -135,15 +143,15 @@ export class Judge {
     if (why) this.object(`a serving GPU was stopped during ${command.kind}, though ${why}`);
   }
 
-  /** Whether the stack has a GPU that this `up` would stop, and that would do as well as a new one. */
-  private hasSpare(gpu) {
+  /** The ids of the GPUs that this `up` would stop, and that would do as well as a new one. */
+  private sparesOf(gpu) {
     const { ledger, command } = this;
-    if (command.replaced.includes(gpu.name)) return false;
+    if (command.replaced.includes(gpu.name)) return [];
     const isWanted = (entry) => !entry.delete && command.gpus.some((other) => isNamed(other, entry));
     const isLeftOver = (entry) =>
       isNamed(gpu, entry) ||
       (gpu.fleet && entry.parent === gpu.fleet.urn && !command.gpus.some((other) => isNamed(other, entry)));
-    return this.stack.rentals.some(
+    const spares = this.stack.rentals.filter(
       (entry) =>
         isLeftOver(entry) &&
         fits(entry, gpu) &&
@@ -154,6 +162,7 @@ export class Judge {
         !ledger.isMisplaced(entry.id) &&
         !ledger.hasExpired(entry.id, gpu.args),
     );
+    return [...new Set(spares.map(({ id }) => id))];
   }
 
   /** How many more GPUs a fleet has than members, of which those that this `up` removes count until its end. */

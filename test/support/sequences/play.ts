@@ -90,7 +90,9 @@ async function converge({ staysSick, deletesInTurn, foretellsBoth }, world, user
   };
   let result;
   for (let ups = 0; ups < 2; ups++) {
-    user.program.dropAdoptions((id) => ledger.hasEnded(id));
+    // One GPU can't be both stopped first and adopted, so the user takes out the adoptId, as the error advises.
+    const isRefused = (id) => result?.said.some((text) => text.includes(`stack asks for it. Rental ${id}`));
+    user.program.dropAdoptions((id) => ledger.hasEnded(id) || isRefused(id));
     const how = {
       replaced: user.program.possibleGpus.filter(needsReplacing).map(({ name }) => name),
       deletesInTurn,

@@ -159,7 +159,7 @@ export class Program {
       generation,
       ...(!scale && { ...this.expiryOf(settings), whenOffline }),
     };
-    const membership = (size) => ({ urn, size, maxSurge, ...(scale && { isScaled: true }) });
+    const membership = (size) => ({ urn, size, maxSurge, canaries, ...(scale && { isScaled: true }) });
     const membersAt = (size) =>
       Array.from({ length: size }, (_, index) => ({
         name: `${name}-${index}`,

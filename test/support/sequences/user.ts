@@ -53,8 +53,9 @@ export class User {
     const hasOtherResources = parts.length + world.stack.resources.length > 0;
     const result = await this.pulumi("up", how, parts);
     this.lastUpPassed = result.passed && !how.isTargeted;
-    // An `up` that passes spends every claim, even if it couldn't read them or had no GPU to start the provider for.
-    const wasBlind = result.said.some((text) => text.includes("state couldn't be read"));
+    // An `up` with no GPU in its program counts as a destroy, which goes on without the state or never starts the
+    // provider. It still spends every claim.
+    const wasBlind = result.said.some((text) => text.includes("This run goes on"));
     if (this.lastUpPassed && (wasBlind || (hasNoGpu && hasOtherResources)))
       for (const id of world.judge.lost()) world.ledger.leftBehind.add(id);
     return result;
