@@ -42,7 +42,7 @@ test("the key in stack config rents, and once it is revoked the environment's st
     "configure",
     new ConfigureRequest().setArgs(Struct.fromJavaScript({ "pendra:apiKey": "pdr_sk_config\n" })),
   );
-  const news = { ...L4, __pendra: { urn: urnOf("gpu"), isUpdate: true }, __provider: forwarder("RentedGpu") };
+  const news = { ...L4, __pendra: { urn: urnOf("gpu"), isUpdate: true }, __provider: forwarder("rental") };
   const checked = await call(
     "check",
     new CheckRequest().setOlds(new Struct()).setNews(Struct.fromJavaScript(news)),
