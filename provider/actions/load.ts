@@ -1,8 +1,8 @@
 import * as endpoints from "../api/endpoints";
-import { hasStatus } from "../api/errors";
-import { EVENT_PAGE_SIZE, logSince } from "../api/paging";
+import { hasStatus, isTransient } from "../api/errors";
+import { EVENT_PAGE_SIZE, LOG_PAGE_SIZE, pages } from "../api/paging";
 import type { InflightRequest, UsageLog } from "../api/schemas/usage";
-import type { Worker } from "../api/schemas/workers";
+import type { Worker, WorkerEvent } from "../api/schemas/workers";
 import { MINUTE, parseTime, SECOND } from "../base/clock";
 import { distinct } from "../base/collections";
 import { orThrow, PendraError, unlessFailed } from "../base/errors";
@@ -59,22 +59,22 @@ export async function decideSize(
   const seen = loadOf(fleet, usage);
   if (typeof seen === "string") return hold("doubt", seen);
   const sizing = explainSize(fleet.scale, seen, usage.spanMs);
-  if (sizing.size < seen.size && (await hasJustRecovered(connection, seen.servers, usage.now)))
-    return hold("doubt", "The fleet has only just come back from an outage.");
-  return { kind: "measured", ...sizing };
+  if (sizing.size >= seen.size) return { kind: "measured", ...sizing };
+  const events = await connection
+    .share(endpoints.workerEvents({ limit: EVENT_PAGE_SIZE, offset: 0 }))
+    .readWithRetries(MINUTE);
+  if (events instanceof PendraError && isTransient(events)) return hold("doubt", events.message);
+  const isBack = seen.servers.every((id) => hasJustRecovered(unlessFailed(events) ?? [], id, usage.now));
+  return isBack
+    ? hold("doubt", "The fleet has only just come back from an outage.")
+    : { kind: "measured", ...sizing };
 }
 
 /** The log shows no load for an outage, and the averages need a quarter of an hour to catch up. */
-async function hasJustRecovered(connection: Connection, workerIds: string[], now: number): Promise<boolean> {
-  const all = await connection
-    .share(endpoints.workerEvents({ limit: EVENT_PAGE_SIZE, offset: 0 }))
-    .read(MINUTE);
-  return workerIds.every((id) => {
-    const events =
-      unlessFailed(all)?.filter(({ workerId, transient }) => workerId === id && !transient) ?? [];
-    const wasDown = events.some(({ eventType }) => /disconnected|health/.test(eventType ?? ""));
-    return wasDown && now - parseTime(events[0]?.createdAt) < 15 * MINUTE;
-  });
+function hasJustRecovered(all: WorkerEvent[], id: string, now: number): boolean {
+  const events = all.filter(({ workerId, transient }) => workerId === id && !transient);
+  const wasDown = events.some(({ eventType }) => /disconnected|health/.test(eventType ?? ""));
+  return wasDown && now - parseTime(events[0]?.createdAt) < 15 * MINUTE;
 }
 
 async function readUsage(connection: Connection): Promise<Usage> {
@@ -85,11 +85,11 @@ async function readUsage(connection: Connection): Promise<Usage> {
   const usage: Usage = { now: connection.serverNow(), workers, inflight, log: [], spanMs: LOOK_BACK_MS };
   const ageOf = (row?: UsageLog): number => usage.now - parseTime(row?.createdAt);
   let count = 0;
-  for await (const rows of logSince(connection, usage.now - LOOK_BACK_MS)) {
+  for await (const rows of pages(connection, endpoints.usageLogs, LOG_PAGE_SIZE)) {
     if (count === 0) usage.now = connection.serverNow();
-    usage.log.push(...rows);
-    if (++count === MOST_LOG_PAGES)
-      return { ...usage, spanMs: Math.min(ageOf(usage.log.findLast(ageOf)), LOOK_BACK_MS) };
+    usage.log.push(...rows.filter((row) => !(ageOf(row) > LOOK_BACK_MS)));
+    if (ageOf(rows.at(-1)) > LOOK_BACK_MS) break;
+    if (++count === MOST_LOG_PAGES) return { ...usage, spanMs: ageOf(usage.log.findLast(ageOf)) };
   }
   return usage;
 }

@@ -3,16 +3,18 @@ import type { Rental } from "./schemas/compute";
 
 /** Pendra answered with a status that isn't a success. */
 export class ApiError extends PendraError {
-  constructor(
-    message: string,
-    /** The HTTP status. */
-    readonly status: number,
-    /** The reply's `X-Request-Id`, for Pendra's support. */
-    readonly requestId?: string,
-    /** How long Pendra asked us to wait. */
-    readonly retryAfterMs?: number,
-  ) {
+  /** The HTTP status. */
+  readonly status: number;
+  /** The reply's `X-Request-Id`, for Pendra's support. */
+  readonly requestId: string | undefined;
+  /** How long Pendra asked us to wait. */
+  readonly retryAfterMs: number | undefined;
+
+  constructor(message: string, reply: { status: number; requestId?: string; retryAfterMs?: number }) {
     super(message);
+    this.status = reply.status;
+    this.requestId = reply.requestId;
+    this.retryAfterMs = reply.retryAfterMs;
   }
 }
 

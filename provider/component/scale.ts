@@ -158,6 +158,6 @@ export function hoursByBounds(scale: Scale): { min: number; max: number; hours: 
     };
   });
   return [...groupBy(runs, ({ min, max }) => `${min} ${max}`).values()]
-    .map((alike) => ({ ...alike[0]!, hours: Math.round((73_000 * alike.length) / runs.length) / 100 }))
+    .map((alike) => ({ ...alike[0]!, hours: Math.round((730 * 100 * alike.length) / runs.length) / 100 }))
     .sort((a, b) => b.max - a.max || b.min - a.min);
 }

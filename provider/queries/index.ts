@@ -9,7 +9,6 @@ import { attempt, orThrow, PendraError } from "../base/errors";
 import { distinctIds } from "../base/ids";
 import { sentences } from "../base/text";
 import { requireArguments } from "../base/validation";
-import { TOKEN_PREFIX } from "../component/names";
 import { findVariants, whyNotTier } from "../core/offers/ids";
 import { allowedOffers, fits, type Offer } from "../core/offers/offers";
 import * as args from "./arguments";
@@ -69,9 +68,10 @@ export type ResultOf<Name extends QueryName> = Awaited<ReturnType<(typeof querie
 
 /** Runs the data source with this token, once its arguments have been checked. */
 export async function runQuery(token: string, given: unknown, connect: () => Client): Promise<unknown> {
-  const [name, query] = Object.entries(queries).find(([name]) => TOKEN_PREFIX + name === token) ?? [];
+  const [name, query] = Object.entries(queries).find(([name]) => token.endsWith(`:${name}`)) ?? [];
   if (!name || !query) throw new PendraError(`Pendra has no data source named ${token}.`);
-  const checked = requireArguments(name, query.schema, given ?? {});
+  // `output.apply(getSpend)` passes a value that nobody meant as an argument.
+  const checked = query.schema === args.none ? {} : requireArguments(name, query.schema, given ?? {});
   return query.run(connect(), checked as never);
 }
 

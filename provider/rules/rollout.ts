@@ -4,6 +4,7 @@ import { isSameEntry, memberIndex, parseUrn } from "../component/names";
 import { type Conditions, isDown } from "../core/serving/condition";
 import { isCurrent, isLeftToEngine, type RentalEntry } from "../state/entries";
 import type { OpenOrder } from "../state/snapshot";
+import { oldEntryOf, successorOf } from "./cover";
 import { otherHolder } from "./holders";
 import { type DeclaredGpu, entryOf, fleetOf, type View } from "./view";
 
@@ -65,10 +66,10 @@ export function membersOf(view: View, fleetUrn: string, conditions: Conditions =
  * a member may have two entries for one rental, or two members may share one, which then counts as the higher one's.
  */
 export function goingWith(view: View, entry: RentalEntry): RentalEntry[] {
-  const isReplaced = (other: RentalEntry): boolean =>
-    view.gpus.some(
-      (gpu) => gpu.previous?.token === other.token && gpu.phase !== "checked" && gpu.current?.id !== other.id,
-    );
+  const isReplaced = (other: RentalEntry): boolean => {
+    const successor = successorOf(view, oldEntryOf(other));
+    return successor !== undefined && successor.phase !== "checked" && successor.current?.id !== other.id;
+  };
   const isLowerMember = ({ urn, resource }: RentalEntry): boolean =>
     resource.parent === entry.resource.parent && memberIndex(urn) < memberIndex(entry.urn);
   const goesToo = (other: RentalEntry): boolean =>

@@ -35,7 +35,9 @@ export function possibleSpares(
   );
   const going = [...own.filter(({ resource }) => resource.delete), ...removed];
   const tokens = going.map(({ token }) => token);
-  const taken = view.gpus.filter(({ urn }) => urn !== gpu.urn).map(({ spareId }) => spareId);
+  const taken = view.gpus.flatMap(({ urn, phase, spareId }) =>
+    urn === gpu.urn || phase === "failed" ? [] : spareId,
+  );
   const isFree = ({ id }: RentalEntry): boolean => !taken.includes(id) && !otherHolder(view, id, tokens);
   return going.filter(
     (entry) => !isLeftToEngine(entry) && hasInputs(entry, inputs, options) && isFree(entry),

@@ -93,8 +93,13 @@ export const hasProgram = ({ gpus }: RunFacts): boolean => gpus.length > 0;
 
 export function viewOf(snapshot: Snapshot, facts: RunFacts = NO_PROGRAM): View {
   if (snapshot instanceof PendraError) return { ...facts, entries: [], orders: [], stateProblem: snapshot };
-  const isMissing = ({ previous }: DeclaredGpu): boolean =>
-    previous !== undefined && !snapshot.tokens.has(previous.token) && !facts.going.has(previous.token);
+  // An entry that an earlier run deleted ahead of its replacement leaves the state with no call to its provider.
+  const isMissing = ({ previous, current = previous, phase }: DeclaredGpu): boolean =>
+    previous !== undefined &&
+    previous.token === current?.token &&
+    phase !== "unanswered" &&
+    !snapshot.tokens.has(previous.token) &&
+    !facts.going.has(previous.token);
   if (facts.gpus.some(isMissing))
     return viewOf(
       new PendraError("`pulumi stack export` gave the state of another stack than this one."),

@@ -129,10 +129,11 @@ export function peekAtState(outputs: Properties): Partial<RentalState & Readines
 }
 
 /** What both entries record of the rental itself, as far as Pendra gives it. */
-export function factsOf({
-  workerId,
-  pricePerHourGbp,
-  createdAt,
-}: Partial<Rental> = {}): Partial<RentalState> {
+export function factsOf(
+  rental: Partial<Rental> = {},
+  recorded: Pick<RentalState, "createdAt"> = {},
+): Partial<RentalState> {
+  const { workerId, pricePerHourGbp } = rental;
+  const createdAt = recorded.createdAt ?? rental.createdAt;
   return omitNullish({ workerId, pricePerHourGbp, createdAt }) as Partial<RentalState>;
 }

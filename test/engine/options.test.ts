@@ -14,7 +14,8 @@ test("protect blocks a destroy, and ignoreChanges a replacement", async () => {
 
 test("deleteBeforeReplace stops the old GPU first, and replaceOnChanges replaces", async () => {
   const { stack, simulator } = await servingStack();
-  await stack.gpu(`name: "new"`, `deleteBeforeReplace: true, replaceOnChanges: ["name"]`).passes("up");
+  stack.gpu(`name: "new"`, `deleteBeforeReplace: true, replaceOnChanges: ["name"]`);
+  expect(await stack.passes("up")).not.toContain("left out the GPU's wait");
   const [old, fresh] = simulator.ledger();
   expect(old.stoppedAt).toBeLessThanOrEqual(fresh.createdAt);
   expect(stack.entry("gpu", READINESS).id).toBe(fresh.id);

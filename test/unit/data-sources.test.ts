@@ -86,6 +86,11 @@ test.each([
   expect(simulator.requests).toEqual([]);
 });
 
+test("a data source with no arguments can be given to apply", async () => {
+  await account();
+  await expect(pendra.getSpend("an id")).resolves.toMatchObject({ activeCount: 1 });
+});
+
 test("a missing permission or plan is named", async () => {
   const { simulator, workerId } = await account({ plan: "free" });
   await expect(pendra.getWorkerPower({ workerId })).rejects.toThrow("Pro or Enterprise plan");

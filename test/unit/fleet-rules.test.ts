@@ -60,8 +60,8 @@ test("a rental that two members share counts once, as the higher one's, and both
   const first = declared(entries[0], "ready", { current: { id: "new", token: "new" } });
   const view = viewOf(entries, [first, declared(entries[1], "renting")]);
   expect(membersOf(view, FLEET).map(({ count }) => count)).toEqual([1, 2]);
-  expect(goingWith(view, entries[1])).toEqual(entries.map(({ token }) => token));
-  expect(goingWith(viewOf(entries, [declared(entries[0], "kept")]), entries[1])).toEqual([entries[1].token]);
+  expect(goingWith(view, entries[1])).toEqual(entries);
+  expect(goingWith(viewOf(entries, [declared(entries[0], "kept")]), entries[1])).toEqual([entries[1]]);
 });
 
 test("a GPU that was protected counts against maxSurge, and one that is retained doesn't", () => {

@@ -90,6 +90,12 @@ test.each([
   expect(error.message).toMatch(/^\P{C}{1,900}$/u);
 });
 
+test("a reply that is nested too deeply to read is an unreadable reply, and no crash", async () => {
+  const { simulator, client } = await connect();
+  simulator.inject({ on: POST, status: 202, body: "[".repeat(50_000) + "]".repeat(50_000) });
+  await expect(client.callOnce(order)).rejects.toMatchObject({ name: "ReplyError" });
+});
+
 test("a nested plan_required on a 403 blames the plan, not the key", async () => {
   const { simulator, client } = await connect();
   simulator.inject({

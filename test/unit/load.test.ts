@@ -55,6 +55,14 @@ test("a fleet follows live traffic up and down, by Pendra's clock", async () => 
   );
 });
 
+test("a fleet doesn't shrink while the events that would show an outage can't be read", async () => {
+  const { pendra, decide } = setUp(3);
+  pendra.advance(75 * MINUTE);
+  expect(await decide()).toMatchObject({ kind: "measured", size: 1 });
+  pendra.inject({ on: "GET /workers/events", status: 503, times: Infinity });
+  expect(await decide()).toMatchObject({ kind: "doubt", size: 3 });
+});
+
 test("a request counts unless it is for another model or a connected worker outside served it, and all count for a new fleet", async () => {
   const { pendra, rent, workerIds, decide } = setUp(1);
   const [outside, gone] = [rent(), rent()];

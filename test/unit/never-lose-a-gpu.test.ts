@@ -50,6 +50,9 @@ const HARD_SEEDS = {
   "a GPU that two members shared was stopped for only one of them": [11525],
   "a canary made room by stopping the GPU that a later member wanted": [14046],
   "deleteBeforeReplace was refused for a GPU that another entry held": [6863],
+  "a member whose create had failed kept a spare from the others": [28978, 34982],
+  "--replace hid a GPU that two members shared from maxSurge": [29688],
+  "a second provider took the state for another stack's after a replacement": [38261],
 };
 
 test.each(Object.entries(HARD_SEEDS))("it no longer happens that %s", async (_, seeds) => {

@@ -176,6 +176,33 @@ test("a dead GPU's problem says what up does about it", async () => {
   );
 });
 
+test("a sick GPU that up would keep comes with the command that replaces it", async () => {
+  const org = organisation();
+  const gpu = org.rent("shop/prod", "chat");
+  await org.pass(HOUR);
+  org.pendra.setWorkerStatus(org.workerOf(gpu), "unhealthy");
+  expect((await statusOf(org)).problems[0].detail).toContain("`pulumi up --replace '**pendra:**::chat'`");
+});
+
+test("stacks whose names differ only in case each have their own rows", async () => {
+  const org = organisation();
+  for (const [stack, name] of [
+    ["Prod", "a"],
+    ["prod", "b"],
+    ["Prod", "c"],
+  ])
+    org.rent(`shop/${stack}`, name);
+  await org.pass(HOUR);
+  const text = describeStatus(await statusOf(org), false);
+  expect(text.match(/^(\S*shop\/\w+| {2}[abc] )/gm).map((part) => part.trim().replace(/.*\//, ""))).toEqual([
+    "prod",
+    "b",
+    "Prod",
+    "a",
+    "c",
+  ]);
+});
+
 test("a budget that runs out within three days is a problem, with its time", async () => {
   const org = organisation({ monthlyBudgetGbp: 66 });
   org.rent("shop/prod", "chat");

@@ -10,8 +10,10 @@ function camelCase(key: string): string {
 export function camelCaseKeys(json: unknown): unknown {
   const names = new Map<string, string>();
 
-  const rename = (key: string): string =>
-    names.get(key) ?? (names.set(key, camelCase(key)).get(key) as string);
+  const rename = (key: string): string => {
+    if (!names.has(key)) names.set(key, camelCase(key));
+    return names.get(key) as string;
+  };
 
   const visit = (value: unknown): unknown => {
     if (typeof value !== "object" || value === null) return value;

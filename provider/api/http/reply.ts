@@ -1,6 +1,6 @@
 import { SECOND } from "../../base/clock";
 import { isObject } from "../../base/collections";
-import { parseJson, quote, sentences } from "../../base/text";
+import { quote, sentences } from "../../base/text";
 import { faultyField } from "../../base/validation";
 import type { Endpoint } from "../endpoints";
 import { ApiError, ReplyError } from "../errors";
@@ -18,22 +18,22 @@ export function readJson(endpoint: Endpoint<unknown>, reply: HttpReply): JsonRep
     const said = words && `Pendra says: ${quote(words)}.`;
     const failed = `Couldn't ${endpoint.action} (${describeReply(reply)}).`;
     const message = sentences(failed, said, nextStep(endpoint, status, { words, type }));
-    throw new ApiError(message, status, requestId, retryAfterMs(reply));
+    throw new ApiError(message, { status, requestId, retryAfterMs: retryAfterMs(reply) });
   }
-  const json = parseJson(reply.body);
-  if (json === undefined) throw unreadable(endpoint, reply, "isn't JSON");
-  return { ...reply, json: endpoint.verbatim ? json : camelCaseKeys(json) };
+  try {
+    const json: unknown = JSON.parse(reply.body);
+    return { ...reply, json: endpoint.verbatim ? json : camelCaseKeys(json) };
+  } catch {
+    throw unreadable(endpoint, reply, "isn't JSON");
+  }
 }
 
 export function parseReply<T>(endpoint: Endpoint<T>, reply: JsonReply): T {
   // A slow answer's 200 is sent before the worker has finished, so its failure comes in the body. It counts as a 502.
   if (endpoint.infers && isObject(reply.json) && reply.json.error) {
     const failed = `Couldn't ${endpoint.action} (${describeReply(reply)}, then an error).`;
-    throw new ApiError(
-      `${failed} Pendra says: ${quote(readErrorBody(reply.body).words)}.`,
-      502,
-      reply.requestId,
-    );
+    const said = `Pendra says: ${quote(readErrorBody(reply.body).words)}.`;
+    throw new ApiError(sentences(failed, said), { ...reply, status: 502 });
   }
   const { data, error } = endpoint.schema.safeParse(reply.json);
   if (!error) return data;

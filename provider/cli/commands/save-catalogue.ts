@@ -14,6 +14,7 @@ export async function run(folder: string): Promise<CommandResult> {
     client.call({
       ...endpoint,
       verbatim: true,
+      // Neither endpoint has one, but its type would still tie the reply to the usual schema.
       gather: undefined,
       schema: list(z.looseObject({ [idField]: id })),
     });

@@ -9,7 +9,8 @@ import { type CommandResult, connect } from "../command";
 import { type LiveRental, survey, type Survey } from "../stacks/live";
 import { type Owner, ownerOf } from "../stacks/owners";
 import { readStacksIfAble, type StackOptions, whyUnreadable } from "../stacks/read";
-import { confirm, mapConcurrently, note } from "../terminal/output";
+import { confirm, note } from "../terminal/output";
+import { mapConcurrently } from "../terminal/progress";
 
 /** What was typed, as a rental. */
 interface Target {

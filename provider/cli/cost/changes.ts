@@ -17,7 +17,7 @@ import type { Inputs } from "../../state/inputs";
 import { type Owner, ownerOf } from "../stacks/owners";
 import { holdersOf } from "../stacks/read";
 import { traceOpenOrders, viewOfStacks } from "../stacks/unrecorded";
-import { mapConcurrently } from "../terminal/output";
+import { mapConcurrently } from "../terminal/progress";
 import { type ReadStep, readSteps, type StackPreview } from "./preview";
 import { type PricedGpu, priceNewRental } from "./price";
 
@@ -128,6 +128,8 @@ export async function findChanges(
     if (steps.length > 0 || stack.resources.length > 0) letGo(change, id);
     else change.notes.push("This `up` won't stop it, so first run `npx pulumi-pendra recover`.");
   }
+  const places = new Map(steps.map(({ urn }, index) => [urn, index]));
+  changes.sort((a, b) => (places.get(a.urn) ?? steps.length) - (places.get(b.urn) ?? steps.length));
   return { changes, billing: [...live.values()].map(priced) };
 }
 

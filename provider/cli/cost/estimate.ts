@@ -65,9 +65,10 @@ export async function estimate(
   const gpus = [...billing.values(), ...changes.map(({ starts }) => starts)];
   const unpriced = gpus.filter((gpu) => gpu?.perHourGbp === null).length;
   const prices = [...rentals.values()].filter(needsStopping).map((rental) => rental.pricePerHourGbp);
+  const unknownPrices = unpriced > 0 ? [null] : [];
   const budget = projectBill(
     spend,
-    [...prices, difference.perHourGbp, unpriced ? null : 0],
+    [...prices, difference.perHourGbp, ...unknownPrices],
     connection.serverNow(),
   );
   const stacks = previews.map(({ preview }) => stackNameOf(preview.urn));

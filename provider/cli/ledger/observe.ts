@@ -10,7 +10,7 @@ import type { Connection } from "../../core/connection";
 import { readInventory, workerNames } from "../stacks/inventory";
 import { ownerOf, Owners } from "../stacks/owners";
 import { holdersOf, type Stack, whyUnreadable } from "../stacks/read";
-import { mapConcurrently } from "../terminal/output";
+import { mapConcurrently } from "../terminal/progress";
 import { type BillLine, FORMAT_VERSION, type Ledger, type RentalLine, UNKNOWN_TO_PENDRA } from "./format";
 
 /** Something that a report lacks, or that is wrong. One with no rental or worker is about all of it. */

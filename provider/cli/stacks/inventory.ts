@@ -7,7 +7,8 @@ import { attempt, orThrow, PendraError } from "../../base/errors";
 import type { Connection } from "../../core/connection";
 import { hasStarted } from "../../core/rental/status";
 import { workerNameOf } from "../../core/serving/health";
-import { mapConcurrently, note } from "../terminal/output";
+import { note } from "../terminal/output";
+import { mapConcurrently } from "../terminal/progress";
 
 export interface Inventory {
   /** Stopped ones too, by id. */

@@ -3,7 +3,7 @@ import { distinct } from "../../base/collections";
 import type { Connection } from "../../core/connection";
 import { needsStopping } from "../../core/rental/status";
 import { isCurrent, type RentalEntry } from "../../state/entries";
-import { mapConcurrently } from "../terminal/output";
+import { mapConcurrently } from "../terminal/progress";
 import { fleetUrnOf } from "./fleets";
 import { type Inventory, readInventory, workerNames } from "./inventory";
 import { type Owner, ownerOf, Owners } from "./owners";

@@ -15,7 +15,8 @@ import {
   type RentalEntry,
 } from "../../state/entries";
 import { readJsonFile } from "../files";
-import { mapConcurrently, note } from "../terminal/output";
+import { note } from "../terminal/output";
+import { mapConcurrently } from "../terminal/progress";
 import { type Fleet, fleetsIn } from "./fleets";
 
 export interface StackOptions {
@@ -85,9 +86,8 @@ async function listStateFiles(): Promise<string[]> {
   const folder = root && join(root.replace(/^~/, homedir()), ".pulumi/stacks");
   if (!folder || !existsSync(folder)) return [];
   const files = readdirSync(folder, { recursive: true, encoding: "utf8" });
-  return files.flatMap(
-    (file) => /^([^/]+\/[^/]+)\.json(\.gz)?$/.exec(file)?.[1]?.replace(/^/, "organization/") ?? [],
-  );
+  const names = files.flatMap((file) => /^([^/]+\/[^/]+)\.json(\.gz)?$/.exec(file)?.[1] ?? []);
+  return names.map((name) => `organization/${name}`);
 }
 
 function exportStacks(names: (string | undefined)[]): Promise<Stack[]> {

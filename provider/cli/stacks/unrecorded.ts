@@ -47,9 +47,10 @@ export async function findUnrecorded(
   const found = new Map<string, Unrecorded>();
   for (const fate of await traceOpenOrders(connection, viewOfStacks(connection, stacks))) {
     const owner = ownerOf(fate.order.urn);
-    const isLost = fate.outcome === "lost" && (fate.order.keptAs === "entry" || isOverdue(fate.rental));
-    if (fate.outcome === "lost")
+    if (fate.outcome === "lost") {
+      const isLost = fate.order.keptAs === "entry" || isOverdue(fate.rental);
       found.set(fate.rental.id, { owner, ownership: isLost ? "lost" : "being created" });
+    }
     // With no proof, only a rental that is too young to have been recorded gets the benefit of the doubt.
     for (const rental of fate.outcome === "in doubt" ? fate.doubt.candidates : [])
       if (!isOverdue(rental) && !found.has(rental.id))

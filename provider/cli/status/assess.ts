@@ -15,7 +15,7 @@ import { byRental, expiryEntries, type RentalEntry } from "../../state/entries";
 import { fleetUrnOf } from "../stacks/fleets";
 import type { LiveRental, Survey } from "../stacks/live";
 import { whyUnreadable } from "../stacks/read";
-import { mapConcurrently } from "../terminal/output";
+import { mapConcurrently } from "../terminal/progress";
 import { assessFleets } from "./fleets";
 import { readLastRequests } from "./last-requests";
 import {

@@ -4,7 +4,7 @@ import { LOG_PAGE_SIZE, pages } from "../../api/paging";
 import type { Rental } from "../../api/schemas/compute";
 import { parseTime } from "../../base/clock";
 import { hasStarted } from "../../core/rental/status";
-import { mapConcurrently } from "../terminal/output";
+import { mapConcurrently } from "../terminal/progress";
 
 /**
  * When each worker last had a request, by its id. A request in flight counts as `now`. The log is read for as long

@@ -83,12 +83,16 @@ function nameOf({ resource, ownership }: GpuStatus): Cell {
 /** Each stack's name is a heading, which leaves the width to the other columns. */
 function tabulate(status: Status): string[] {
   const { compare } = new Intl.Collator("en", { numeric: true });
-  const keyOf = ({ stack, resource }: GpuStatus): string => `${Number(!stack)} ${stack} ${resource}`;
-  const gpus = status.gpus.toSorted((a, b) => compare(keyOf(a), keyOf(b)));
+  const sorted = status.gpus.toSorted(
+    (a, b) =>
+      Number(!a.stack) - Number(!b.stack) ||
+      compare(`${a.stack}`, `${b.stack}`) ||
+      compare(`${a.resource}`, `${b.resource}`),
+  );
   const columns = columnsFor(status);
-  const cells = gpus.map((gpu) => columns.map(({ cell }) => cell(gpu)));
+  const cells = sorted.map((gpu) => columns.map(({ cell }) => cell(gpu)));
   const [titles = "", ...rows] = layOut(columns, cells);
-  const headed = [...groupBy(gpus, ({ stack }) => stack)].flatMap(([stack, own]) => [
+  const headed = [...groupBy(sorted, ({ stack }) => stack)].flatMap(([stack, own]) => [
     paint(paragraph(`${stack ?? "In none of the stacks that were read"}: ${priceOf(own)} an hour`), "bold"),
     ...rows.splice(0, own.length),
   ]);

@@ -4,8 +4,8 @@ import { DAY, parseTime } from "../../base/clock";
 import { distinct, groupBy } from "../../base/collections";
 import { attempt, PendraError } from "../../base/errors";
 import { pounds } from "../../base/money";
-import { listed } from "../../base/text";
-import { kindOf } from "../../component/names";
+import { listed, sentences } from "../../base/text";
+import { kindOf, patternFor } from "../../component/names";
 import type { Budget } from "../../core/bill";
 import type { Connection } from "../../core/connection";
 import { describeEnd, hasEnded, isStopped } from "../../core/rental/status";
@@ -17,7 +17,7 @@ import { isCurrent, rentalEntries, type RentalEntry } from "../../state/entries"
 import { withDefaults } from "../../state/inputs";
 import { type LiveRental, LOST_ADVICE, stacksHolding, type Survey } from "../stacks/live";
 import { ownerOf } from "../stacks/owners";
-import { mapConcurrently } from "../terminal/output";
+import { mapConcurrently } from "../terminal/progress";
 import { brief } from "../terminal/table";
 import type { GpuStatus, Problem } from "./shape";
 
@@ -37,8 +37,14 @@ export function ownershipTrouble({ ownership, likelyOwner, holders }: LiveRental
 /** What is wrong with a live GPU, and what the next `up` does about it. */
 export function healthTrouble({ rental, holders: [entry] }: LiveRental, health: Health): string | undefined {
   if (health.condition === "unknown") return `Pendra gives its status as "${rental.status}".`;
-  if (entry && isCurrent(entry))
-    return withoutId(driftOf({ id: rental.id, rental, health }, settingsOf(entry)).message);
+  if (entry && isCurrent(entry)) {
+    const { action, message } = driftOf({ id: rental.id, rental, health }, settingsOf(entry));
+    const isLeft = message && action === "keep" && !entry.resource.inputs.adoptId;
+    return sentences(
+      withoutId(message),
+      isLeft && `To replace it now, run \`pulumi up --replace ${patternFor(entry.urn)}\`.`,
+    );
+  }
   if (hasEnded(rental)) return `It ${describeEnd(rental)}.`;
   return health.problem && `It is billing, and its worker ${health.problem}.`;
 }
@@ -60,31 +66,28 @@ export async function findEntriesWithNoGpu(
   connection: Connection,
   { stacks, rentals }: Survey,
 ): Promise<Problem[]> {
-  const problems: Problem[] = [];
-  const add = (
+  const problemOf = (
     { id = null, urn }: Pick<Resource, "id" | "urn">,
     detail: string,
     kind: Problem["kind"] = "stopped",
-  ): void => void problems.push({ rentalId: id, ...ownerOf(urn), kind, detail });
-  await mapConcurrently(stacks.flatMap(rentalEntries).filter(isCurrent), async (entry) => {
+  ): Problem[] => [{ rentalId: id, ...ownerOf(urn), kind, detail }];
+  const problems = await mapConcurrently(stacks.flatMap(rentalEntries).filter(isCurrent), async (entry) => {
     const { id, urn, state } = entry;
-    if (state.unanswered) return add({ urn }, UNANSWERED, "unanswered");
+    if (state.unanswered) return problemOf({ urn }, UNANSWERED, "unanswered");
     const rental = rentals.get(id) ?? (await attempt(connection.callIfKnown(endpoints.rental(id))));
-    if (rental instanceof PendraError) return add(entry, rental.message, "unreadable");
-    if (rental && !isStopped(rental)) return;
+    if (rental instanceof PendraError) return problemOf(entry, rental.message, "unreadable");
+    if (rental && !isStopped(rental)) return [];
     // With another key, a 404 doesn't show that the rental has gone.
     if (!rental && !connection.hasIdentity(state.seenBy))
-      return add(entry, "Pendra doesn't know it. The stack may use another organisation's key.");
+      return problemOf(entry, "Pendra doesn't know it. The stack may use another organisation's key.");
     const settings = settingsOf(entry);
-    const { action, message } = driftOf(
-      await sight(connection, settings, rental, async () => entry),
-      settings,
-    );
-    if (action === "replace") add(entry, withoutId(message));
+    const drift = driftOf(await sight(connection, settings, rental, async () => entry), settings);
+    return drift.action === "replace" ? problemOf(entry, withoutId(drift.message)) : [];
   });
-  for (const resource of stacks.flatMap(({ resources }) => resources))
-    if (resource.pendingReplacement && kindOf(resource.type) === "rental") add(resource, UNREPLACED);
-  return problems;
+  const unreplaced = stacks
+    .flatMap(({ resources }) => resources)
+    .filter(({ pendingReplacement, type }) => pendingReplacement && kindOf(type) === "rental");
+  return [...problems, ...unreplaced.map((resource) => problemOf(resource, UNREPLACED))].flat();
 }
 
 const UNANSWERED = "The request to rent it got no answer. `pulumi up` finds out what became of it.";

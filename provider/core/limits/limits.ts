@@ -57,5 +57,8 @@ export function fieldsOf(record: object, prefix: string = ""): Map<string, unkno
 export function describePlacement(placement: object): string {
   const inWords = (value: unknown): string =>
     typeof value === "object" ? JSON.stringify(value) : `${value}`;
-  return [...fieldsOf(placement).values()].map(inWords).join(", ");
+  return [...fieldsOf(placement).values()]
+    .filter((value) => value !== null)
+    .map(inWords)
+    .join(", ");
 }

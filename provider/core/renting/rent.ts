@@ -47,7 +47,7 @@ export async function rent(connection: Connection, terms: Terms, renter: Renter)
     if (extraPosts === 0) giveUpAt = connection.clock.now() + SEEK_CAPACITY_FOR_MS;
     const next = [400, 409].includes(result.status) && line.shift();
     if (!next || extraPosts >= SEEK_CAPACITY_POSTS || connection.clock.now() >= giveUpAt)
-      throw new ApiError(sentences(result.message, advice), result.status, result.requestId);
+      throw new ApiError(sentences(result.message, advice), result);
     report.progress(`${gpuModelId} was refused (HTTP ${result.status}); ${next.gpuModelId} is next`);
     offer = next;
   }

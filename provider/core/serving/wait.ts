@@ -142,12 +142,9 @@ export class Wait {
     const giveUpAt = clock.now() + PLACEMENT_APPEARS_WITHIN_MS;
     if (!this.placement) caller.report.progress("waiting for the audit record");
     for (let misses = 0; !this.placement && clock.now() < giveUpAt; misses++) {
-      if (misses > 0)
-        await abortable(
-          clock.sleep(Math.min(backoffMs(clock, misses), giveUpAt - clock.now())),
-          caller.signal,
-        );
-      await this.readPlacement();
+      const pauseMs = Math.min(backoffMs(clock, misses), giveUpAt - clock.now());
+      if (misses > 0) await abortable(clock.sleep(pauseMs), caller.signal);
+      await abortable(this.readPlacement(), caller.signal);
     }
     if (this.placement) return;
     if (this.request.requirePlacement) throw new PendraError(NO_AUDIT_RECORD);

@@ -15,7 +15,7 @@ import type { Replacer } from "../stopping/cover";
 import { settleBeforeRolling, settleOtherOrders, settleOwnOrders } from "../stopping/lost-rentals";
 import { awaitRoom, retireOld } from "../stopping/rollout";
 import { startWait } from "../wait/waits";
-import { lookAgain, rentInTurn, type Wanted } from "./order";
+import { lookAgain, rentInTurn, StillUnanswered, type Wanted } from "./order";
 import { spareFor } from "./spare";
 
 const MOST_RETRIES = 10;
@@ -39,7 +39,7 @@ export async function create(run: Replacer, { urn, inputs: checked }: CreateRequ
   const workerName = `${inputs.name ?? `${project}-${stack}-${name}`}-${claim}`;
   const obtained = await attempt(obtain(run, { urn, inputs, claim, workerName }));
 
-  const { declaration = {}, order } = journal.pageOf(urn) ?? {};
+  const { declaration = {} } = journal.pageOf(urn) ?? {};
   const notes = { rentalUrn: urn, stack: run.state.stack, seenBy: connection.identity, token: randomUUID() };
   const state = {
     ...storedInputs(inputs),
@@ -48,7 +48,8 @@ export async function create(run: Replacer, { urn, inputs: checked }: CreateRequ
     adopted: false,
     claim,
   };
-  if (obtained instanceof RentalError && order?.claim === claim) {
+  if (obtained instanceof StillUnanswered) {
+    const { order } = obtained;
     const unanswered = { earliest: order.earliest, latest: connection.serverClock.latest(order.sentBy) };
     const outputs = rentalOutputs({ ...state, rentedGpuModelId: order.gpuModelId?.[0], unanswered }, checked);
     const entry = { id: `unanswered-${claim}`, outputs };

@@ -79,7 +79,7 @@ async function removeRental(run: Needs, gpu: Going, urn: string): Promise<void> 
   if (outcome.action === "release")
     return log.info(urn, `Rental ${id} keeps running, since another entry holds it.`);
   const successor = successorOf(await views.read(), gpu);
-  if (successor && journal.pageOf(successor.urn) && !journal.waitOf(successor.urn))
+  if (successor?.current && journal.pageOf(successor.urn) && !journal.waitOf(successor.urn))
     log.warn(urn, WAIT_LEFT_OUT);
 }
 

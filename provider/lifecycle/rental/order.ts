@@ -2,7 +2,7 @@ import { hasStatus } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
 import { SECOND } from "../../base/clock";
 import { attempt, optional, orThrow } from "../../base/errors";
-import { RentalError } from "../../core/rental/failures";
+import { type Failure, RentalError } from "../../core/rental/failures";
 import { NoAnswerError } from "../../core/renting/queue";
 import { rent, type Renter } from "../../core/renting/rent";
 import { describeDoubt, traceOrder } from "../../core/renting/tracing";
@@ -19,6 +19,16 @@ export interface Wanted {
   inputs: Inputs;
   claim: string;
   workerName: string;
+}
+
+/** A POST got no answer, and no rental with its claim has been found. */
+export class StillUnanswered extends RentalError {
+  constructor(
+    failure: Failure,
+    readonly order: RetriedOrder,
+  ) {
+    super(failure);
+  }
 }
 
 /** Rents a new GPU when its turn in the queue comes. */
@@ -62,11 +72,10 @@ async function findUnanswered(run: Settler, order: RetriedOrder, cause: string):
   // Even with no sign of a rental, the claim is kept: the list may lag by more than we assume.
   run.journal.unanswered(order);
   const found = finding.outcome === "in doubt" ? describeDoubt(finding) : "No rental of ours is listed yet.";
-  throw new RentalError({
-    problem: `${cause} The request wasn't sent again, because it may have worked. ${found}`,
-    billing: "unknown",
-    advice: "The stack's state keeps the request, and the next `pulumi up` or `pulumi destroy` settles it.",
-  });
+  const problem = `${cause} The request wasn't sent again, because it may have worked. ${found}`;
+  const advice =
+    "The stack's state keeps the request, and the next `pulumi up` or `pulumi destroy` settles it.";
+  throw new StillUnanswered({ problem, billing: "unknown", advice }, order);
 }
 
 /** The CLI was killed during the POST, so this id can never reach the state. */

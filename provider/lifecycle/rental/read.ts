@@ -30,7 +30,9 @@ async function readRental(
   gpu: CurrentRental,
 ): Promise<Partial<CurrentRental> | undefined> {
   const rental = await locateInList(connection, gpu);
-  return isDropped(rental, gpu.whenStopped) ? undefined : { ...factsOf(rental), seenBy: connection.identity };
+  return isDropped(rental, gpu.whenStopped)
+    ? undefined
+    : { ...factsOf(rental, gpu), seenBy: connection.identity };
 }
 
 async function readUnanswered(

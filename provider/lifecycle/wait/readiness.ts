@@ -81,7 +81,7 @@ export const readiness: Handlers<Waiter> = {
     if (isDropped(rental, state.whenStopped)) return undefined;
     return waitEntry(id, {
       ...state,
-      ...factsOf(rental),
+      ...factsOf(rental, state),
       status: await statusOf(connection, rental),
       workerName: state.workerName ?? (rental && (await listedNameOf(connection, rental))),
       placement: state.placement ?? (await peekPlacement(connection, id)),

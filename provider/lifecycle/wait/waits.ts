@@ -97,7 +97,8 @@ async function rollBack(
   if (outcome.action === "stop") return { problem: "It was stopped.", advice: RENT_ANOTHER };
 
   const rental = await look();
-  if (!(rental instanceof PendraError) && isStopped(rental)) return { problem: "", advice: RENT_ANOTHER };
+  if (!(rental instanceof PendraError) && isStopped(rental))
+    return { problem: "", billing: "no", advice: RENT_ANOTHER };
   const problem = "It was left as it is, in the stack's state, since it may be serving.";
   const advice = `Change generation to replace it, or run \`pulumi destroy\`. ${howToStop(gpu.id)}`;
   return { problem, billing: billingOf(rental), advice };

@@ -80,11 +80,12 @@ export async function registerEntry(
   // With the component among them, `--replace` or `state taint` of its URN gets a new GPU.
   if (kind === "rental")
     request.setReplaceWithList([parent.urn, ...(options.replaceWith ?? []).map(replaceable)]);
-  for (const input of Object.keys(inputs).filter((input) => !rentalUrn || input !== "inferenceUrl"))
+  for (const input of Object.keys(inputs).filter((input) => kind !== "wait" || input !== "inferenceUrl"))
     dependOn(request, input, rentalUrn ? [rentalUrn] : dependenciesOf(parent.request, input));
-  const declared = rentalUrn
-    ? { ...pick(declaration, "stack", "isUpdate"), options: entryOptions(options) }
-    : { ...declaration, options: entryOptions(parent.options) };
+  const declared =
+    kind === "wait"
+      ? { ...pick(declaration, "stack", "isUpdate"), options: entryOptions(options) }
+      : { ...declaration, options: entryOptions(parent.options) };
   return {
     ...(await parent.declarations.inTurn(place, urn, declared, () => monitor.register(request))),
     urn,

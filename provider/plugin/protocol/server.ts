@@ -20,8 +20,13 @@ export function serve(service: Grpc.ServiceDefinition, methods: Methods): Promis
   return promisify(server.bindAsync.bind(server))("127.0.0.1:0", grpc.ServerCredentials.createInsecure());
 }
 
-/** The SDK ships no types for this message, whose fields are a code, a text and a list of details. */
-type StatusMessages = { Status: new (fields: unknown[]) => { serializeBinary(): Uint8Array } };
+/** The SDK ships no types for this message. */
+interface Status {
+  setCode(code: number): Status;
+  setMessage(message: string): Status;
+  addDetails(): { pack(bytes: Uint8Array, type: string): void };
+  serializeBinary(): Uint8Array;
+}
 
 /** A PendraError's stack is its message alone, so only a bug shows a trace. */
 function statusOf(error: unknown): Partial<Grpc.StatusObject> {
@@ -35,13 +40,13 @@ function statusOf(error: unknown): Partial<Grpc.StatusObject> {
 
 /** Has the engine save the entry of a create that failed. */
 function partialState({ message, entry }: PartialCreateError): Grpc.Metadata {
-  const { Status } = requireFromSdk("./proto/status_pb") as StatusMessages;
+  const { Status } = requireFromSdk("./proto/status_pb") as { Status: new () => Status };
   const failure = new messages.ErrorResourceInitFailed()
     .setId(entry.id)
     .setProperties(toStruct(entry.outputs))
     .setReasonsList([message]);
-  const details = ["type.googleapis.com/pulumirpc.ErrorResourceInitFailed", failure.serializeBinary()];
-  const status = new Status([grpc.status.UNKNOWN, message, [details]]);
+  const status = new Status().setCode(grpc.status.UNKNOWN).setMessage(message);
+  status.addDetails().pack(failure.serializeBinary(), "pulumirpc.ErrorResourceInitFailed");
   const metadata = new grpc.Metadata();
   metadata.add("grpc-status-details-bin", Buffer.from(status.serializeBinary()));
   return metadata;

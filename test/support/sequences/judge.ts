@@ -38,7 +38,9 @@ export class Judge {
     if (new Set(held).size < held.length) this.world.count("commands that find two members holding one GPU");
     const deeds = { rented: [], stopped: [] };
     const isReplaceable = (entry, name) =>
-      entry.type === RENTAL_TYPE && !entry.delete && isNamed(program.find((gpu) => gpu.name === name) ?? { name }, entry);
+      entry.type === RENTAL_TYPE &&
+      !entry.delete &&
+      isNamed(program.find((gpu) => gpu.name === name) ?? { name }, entry);
     this.command = {
       ...{ kind, skipped, isTargeted, deeds, startedAt: this.now() },
       // Pulumi ignores `--replace` for what has no entry.
@@ -127,7 +129,8 @@ export class Judge {
     const { gpus, skipped } = this.command;
     const earlier = gpus.slice(0, gpus.indexOf(gpu)).find(({ name }) => name === skipped);
     const [spares, theirs] = [this.sparesOf(gpu), earlier ? this.sparesOf(earlier) : []];
-    if (spares.length > Number(spares.some((id) => theirs.includes(id)))) this.object("a GPU was rented while a spare fitted");
+    if (spares.length > Number(spares.some((id) => theirs.includes(id))))
+      this.object("a GPU was rented while a spare fitted");
     if (gpu.fleet?.maxSurge && this.surgeOf(gpu.fleet, record) > gpu.fleet.maxSurge)
       this.object("a rollout went over maxSurge");
   }

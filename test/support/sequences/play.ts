@@ -53,7 +53,7 @@ async function end(ending, world, user) {
   const { ledger, judge, stack, scenario } = world;
   await world.pass(SETTLES_MS);
   const isOffline = (id) => ledger.rental(id).workerStatus === "offline";
-  for (const id of ledger.ourLive())
+  for (const id of [...ledger.ourLive(), ...ledger.leftBehind].filter((id) => !ledger.hasEnded(id)))
     if (ending.staysSick !== "always" && !(ending.staysSick && isOffline(id))) world.heal(id);
   if (judge.lost().length > 0) world.count("sequences that had lost a GPU");
   // A key that can't read workers can't tell whose a lookalike is, so the user stops them, as the error advises.
@@ -90,8 +90,11 @@ async function converge({ staysSick, deletesInTurn, foretellsBoth }, world, user
   };
   let result;
   for (let ups = 0; ups < 2; ups++) {
-    // One GPU can't be both stopped first and adopted, so the user takes out the adoptId, as the error advises.
-    const isRefused = (id) => result?.said.some((text) => text.includes(`stack asks for it. Rental ${id}`));
+    // A GPU can't be adopted and also be stopped first or be fresh, so the user takes out adoptId, as the errors advise.
+    const isRefused = (id) =>
+      result?.said.some(
+        (text) => text.includes(`stack asks for it. Rental ${id}`) || text.includes("Remove adoptId."),
+      );
     user.program.dropAdoptions((id) => ledger.hasEnded(id) || isRefused(id));
     const how = {
       replaced: user.program.possibleGpus.filter(needsReplacing).map(({ name }) => name),
