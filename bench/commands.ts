@@ -91,7 +91,6 @@ export function benchCommands(enginePath: string): Promise<void> {
     { gpus: 1, rounds: 7, language: WITH_SDK, commands: [PREVIEW_NEW] },
     { gpus: 1, rounds: 5, language: "TypeScript, importing the SDK", commands: [PREVIEW_NEW] },
     { gpus: 100, rounds: 5, language: WITH_SDK, commands: [PREVIEW_NEW, PREVIEW, DESTROY] },
-    { gpus: 500, rounds: 1, language: WITH_SDK, commands: [PREVIEW_NEW, PREVIEW, DESTROY] },
   ]);
 }
 
