@@ -11,7 +11,7 @@ type Sources = Record<string, (args?: object) => Promise<unknown> & Output<unkno
 /** An organisation with this many rentals, GPUs and requests in flight, and 100 times as many log rows. */
 async function organisation(size: number): Promise<Simulator> {
   const simulator = await startSimulator({ boot: { phases: [], download: [] } });
-  const repeated = <T,>(items: T[]): T[] =>
+  const repeated = <T>(items: T[]): T[] =>
     Array.from({ length: size }, (_, index) => items[index % items.length] as T);
   simulator.catalogue = repeated(simulator.catalogue);
   simulator.models = repeated(simulator.models);

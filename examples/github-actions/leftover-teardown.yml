@@ -49,7 +49,7 @@ jobs:
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-node@v7
-        with: { node-version: 22, cache: npm }
+        with: { node-version: 26, cache: npm }
       - uses: pulumi/actions@v7
       - run: npm ci
       - run: pulumi stack select --create "$ORGANISATION/pr-$NUMBER"

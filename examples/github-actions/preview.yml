@@ -20,7 +20,7 @@ jobs:
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-node@v7
-        with: { node-version: 22, cache: npm }
+        with: { node-version: 26, cache: npm }
       - uses: pulumi/actions@v7 # With no command, it only installs Pulumi.
       - run: npm ci
       - run: pulumi preview --stack prod --diff
@@ -57,7 +57,7 @@ jobs:
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-node@v7
-        with: { node-version: 22, cache: npm }
+        with: { node-version: 26, cache: npm }
       - uses: pulumi/actions@v7 # With no command, it only installs Pulumi.
       - run: npm ci
       - run: pulumi stack init simulated

@@ -17,7 +17,7 @@ jobs:
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-node@v7
-        with: { node-version: 22, cache: npm }
+        with: { node-version: 26, cache: npm }
       - uses: pulumi/actions@v7 # With no command, it only installs Pulumi.
       - run: npm ci
       - run: npx --no -- pulumi-pendra reap --all --yes

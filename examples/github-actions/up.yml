@@ -19,7 +19,7 @@ jobs:
       - uses: actions/checkout@v7
         with: { ref: main }
       - uses: actions/setup-node@v7
-        with: { node-version: 22, cache: npm }
+        with: { node-version: 26, cache: npm }
       - uses: pulumi/actions@v7 # With no command, it only installs Pulumi.
       - run: npm ci
       # Releases the lock of a run that was killed. It would also break a live update, so deploy only from this group.

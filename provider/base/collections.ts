@@ -2,17 +2,7 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-export const distinct = <T,>(items: Iterable<T>): T[] => [...new Set(items)];
-
-/** `Map.groupBy`, which Node.js 20 lacks. */
-export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): Map<Key, T[]> {
-  const groups = new Map<Key, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
-  return groups;
-}
+export const distinct = <T>(items: Iterable<T>): T[] => [...new Set(items)];
 
 export function mapFields<T, U>(
   object: Record<string, T>,

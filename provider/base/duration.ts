@@ -10,6 +10,6 @@ export function parseDuration(text: string): number | undefined {
   const typed = text.normalize("NFKC").trim();
   if (typed === "0") return 0;
   if (!WHOLE.test(typed)) return undefined;
-  const ms = [...typed.matchAll(PART)].reduce((sum, [part]) => sum + new Duration(part).offset, 0);
+  const ms = typed.matchAll(PART).reduce((sum, [part]) => sum + new Duration(part).offset, 0);
   return Number.isFinite(ms) ? ms : undefined;
 }

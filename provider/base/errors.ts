@@ -26,7 +26,7 @@ export async function attempt<T>(work: Promise<T>): Promise<T | PendraError> {
   }
 }
 
-export const unlessFailed = <T,>(result: T | PendraError): T | undefined =>
+export const unlessFailed = <T>(result: T | PendraError): T | undefined =>
   result instanceof PendraError ? undefined : result;
 
 export const failureIn = (result: unknown): string | undefined =>
@@ -38,4 +38,4 @@ export function orThrow<T>(result: T | PendraError): T {
 }
 
 /** Settles with the result, or with undefined after an expected failure. */
-export const optional = <T,>(work: Promise<T>): Promise<T | undefined> => attempt(work).then(unlessFailed);
+export const optional = <T>(work: Promise<T>): Promise<T | undefined> => attempt(work).then(unlessFailed);

@@ -1,7 +1,6 @@
 import { Cron } from "croner";
 import { z } from "zod";
 import { MINUTE } from "../base/clock";
-import { groupBy } from "../base/collections";
 import { messageOf, PendraError } from "../base/errors";
 import { quote } from "../base/text";
 import { listOf, numeric, requireArguments, text, wholeNumber } from "../base/validation";
@@ -157,7 +156,7 @@ export function hoursByBounds(scale: Scale): { min: number; max: number; hours: 
       max: Math.max(...possible.map(({ max }) => max)),
     };
   });
-  return [...groupBy(runs, ({ min, max }) => `${min} ${max}`).values()]
+  return [...Map.groupBy(runs, ({ min, max }) => `${min} ${max}`).values()]
     .map((alike) => ({ ...alike[0]!, hours: Math.round((730 * 100 * alike.length) / runs.length) / 100 }))
     .sort((a, b) => b.max - a.max || b.min - a.min);
 }

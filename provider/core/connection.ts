@@ -31,8 +31,10 @@ export class Connection extends Client {
 
   /** For a reading that takes several requests. */
   shareAs<T>(name: string, once: () => Promise<T>, withRetries = once): SharedRead<T> {
-    if (!this.reads.has(name)) this.reads.set(name, new SharedRead(this.clock, once, withRetries));
-    return this.reads.get(name) as SharedRead<T>;
+    return this.reads.getOrInsertComputed(
+      name,
+      () => new SharedRead(this.clock, once, withRetries),
+    ) as SharedRead<T>;
   }
 }
 

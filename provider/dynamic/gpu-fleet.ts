@@ -107,7 +107,7 @@ export class GpuFleet extends pulumi.ComponentResource {
     } else this.members = fixed;
 
     const members = pulumi.output(declared.get(this) ?? this.members);
-    const each = <T,>(read: (gpu: RentedGpu) => pulumi.Output<T>): pulumi.Output<T[]> =>
+    const each = <T>(read: (gpu: RentedGpu) => pulumi.Output<T>): pulumi.Output<T[]> =>
       members.apply((gpus) => pulumi.all(gpus.map(read)) as pulumi.Output<T[]>);
     this.size = members.apply(({ length }) => length);
     this.workerIds = each((gpu) => gpu.workerId);

@@ -36,7 +36,8 @@ export async function runPulumi(
     const all = { ...options, env, maxBuffer: LARGEST_OUTPUT_BYTES, killSignal: "SIGKILL" as const };
     return (await promisify(execFile)(executable ?? "pulumi", [...args, "--non-interactive"], all)).stdout;
   } catch (error) {
-    const { code, killed, stdout, stderr, message } = error as ExecFileException;
+    const { code, killed, stdout, stderr, message } = error as ExecFileException &
+      Record<"stdout" | "stderr", string>;
     if (code === "ENOENT") throw new PulumiError("The pulumi command isn't on PATH.");
     if (killed && !code) throw new PulumiTimeout(`${command} gave no answer in time.`);
     throw new PulumiError(`${command} failed: ${quote(stderr || message)}.`, stdout);

@@ -48,7 +48,7 @@ export class Journal {
   private readonly going = new Set<string>();
   private readonly stopped = new Set<string>();
   private laterAdoptions: string[] = [];
-  private readonly wakers: (() => void)[] = [];
+  private change = Promise.withResolvers<void>();
 
   constructor(private readonly channel: Channel) {
     channel.listen((message) => {
@@ -75,11 +75,11 @@ export class Journal {
   }
 
   rentalWithId(id: unknown): CurrentRental | undefined {
-    return [...this.pages.values()].find(({ rental }) => rental?.id === id)?.rental;
+    return this.pages.values().find(({ rental }) => rental?.id === id)?.rental;
   }
 
   nextChange(): Promise<void> {
-    return new Promise((wake) => this.wakers.push(wake));
+    return this.change.promise;
   }
 
   /** A rental that is about to be created, also as a replacement, is checked as new. */
@@ -166,7 +166,8 @@ export class Journal {
   }
 
   private wakeAll(): void {
-    for (const wake of this.wakers.splice(0)) wake();
+    this.change.resolve();
+    this.change = Promise.withResolvers();
   }
 }
 

@@ -80,9 +80,7 @@ const clients = new Map<string, Client>();
 /** One client for each set of settings, so that calls share connections. Inline stacks may differ in key. */
 export function clientFor(configKey: string | undefined): Client {
   const settings = readSettings(process.env, configKey);
-  const client = clients.get(JSON.stringify(settings)) ?? new Client(settings);
-  clients.set(JSON.stringify(settings), client);
-  return client;
+  return clients.getOrInsertComputed(JSON.stringify(settings), () => new Client(settings));
 }
 
 /** The offers that fit, cheapest first, by the rules that a `RentedGpu` with no `gpuModelId` goes by. */
@@ -106,8 +104,4 @@ async function listRentals(client: Client): Promise<Rental[]> {
   return list instanceof UnreadableRows && list.rentals.length > 0 ? list.rentals : orThrow(list);
 }
 
-async function collect<T>(pages: AsyncIterable<T[]>): Promise<T[]> {
-  const all: T[] = [];
-  for await (const rows of pages) all.push(...rows);
-  return all;
-}
+const collect = async <T>(pages: AsyncIterable<T[]>): Promise<T[]> => (await Array.fromAsync(pages)).flat();

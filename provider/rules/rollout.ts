@@ -1,4 +1,4 @@
-import { distinct, groupBy } from "../base/collections";
+import { distinct } from "../base/collections";
 import { total } from "../base/money";
 import { isSameEntry, memberIndex, parseUrn } from "../component/names";
 import { type Conditions, isDown } from "../core/serving/condition";
@@ -36,7 +36,7 @@ export function membersOf(view: View, fleetUrn: string, conditions: Conditions =
   const { gpus, entries } = fleetOf(view, fleetUrn);
   const urnsAtStart = new Map(gpus.map((gpu) => [entryOf(view, gpu.previous)?.urn ?? gpu.urn, gpu]));
   const isLive = (id: string): boolean => !view.stopped.has(id) && conditions.get(id) !== "ended";
-  const byUrn = groupBy(entries, ({ urn }) => urn);
+  const byUrn = Map.groupBy(entries, ({ urn }) => urn);
 
   return distinct([...urnsAtStart.keys(), ...byUrn.keys()]).map((urn) => {
     const own = byUrn.get(urn) ?? [];

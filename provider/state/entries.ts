@@ -1,4 +1,4 @@
-import { groupBy, pick } from "../base/collections";
+import { pick } from "../base/collections";
 import { kindOf } from "../component/names";
 import { containsSecret, type Properties } from "../component/values";
 import type { Deployment, Resource } from "../engine/deployment";
@@ -55,7 +55,7 @@ export function tokenOf({ urn, id, outputs }: Resource): string {
 /** The entries that hold each rental, by its id. */
 export function byRental(entries: RentalEntry[]): Map<string, RentalEntry[]> {
   const answered = entries.filter(({ state }) => !state.unanswered);
-  return groupBy(answered, ({ id }) => id);
+  return Map.groupBy(answered, ({ id }) => id);
 }
 
 export function ourPendingCreates({ pendingCreates }: Deployment): Resource[] {

@@ -11,7 +11,14 @@ const VENV = join(TOOLS, "pulumi-python");
 test("the testing guide's recipe for Python passes, on a simulator of its own", async () => {
   const { stack, simulator } = await stackIn("YAML");
   await stack.run("python3", "-m", "venv", VENV);
-  await stack.run(join(VENV, "bin/pip"), "install", "--quiet", "pulumi>=3.248.0", "pytest");
+  await stack.run(
+    join(VENV, "bin/pip"),
+    "install",
+    "--quiet",
+    "pytest",
+    "-r",
+    join(ROOT, "examples/python/requirements.txt"),
+  );
   await linkCommand(stack);
   stack.declare({ gpu: gpu() }, { outputs: { worker_id: "${gpu.workerId}" } });
   const [, recipe] = /^```python\n([^]*?)^```/m.exec(readFileSync(join(ROOT, "docs/testing.md"), "utf8"));

@@ -70,6 +70,15 @@ test("CommonJS, with npm, and the command", async () => {
   expect((await stack.run("npx", "--no", "--", "pulumi-pendra", "orphans")).stdout).toContain("No orphans");
 });
 
+test("the oldest SDK that the package allows", async () => {
+  const { peerDependencies } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+  const stack = new Stack(await newSimulator());
+  const oldest = `@pulumi/pulumi@${peerDependencies["@pulumi/pulumi"].replace(">=", "")}`;
+  await stack.run("npm", "install", "--prefer-offline", tarball, oldest);
+  stack.write("index.js", COMMONJS);
+  await expectLifecycle(stack);
+});
+
 test("ESM, with named imports", async () => {
   const stack = await installed();
   await stack.run("npm", "pkg", "set", "type=module");
@@ -81,7 +90,7 @@ test("ESM, with named imports", async () => {
 });
 
 test.each([
-  ["ts-node", ["ts-node@10", "typescript@5", "@types/node@20"], "typescript: true"],
+  ["ts-node", ["ts-node@10", "typescript@6", "@types/node@26"], "typescript: true"],
   ["the TypeScript that comes with Pulumi", [], "typescript: true"],
   ["tsx", ["tsx@4"], 'typescript: false, nodeargs: "--import tsx"'],
 ])("TypeScript, with %s", async (_, packages, options) => {

@@ -33,8 +33,8 @@ test("the TypeScript in the docs compiles against the built package, whose publi
   const program = ts.createProgram(files, {
     strict: true,
     skipLibCheck: true,
-    module: ts.ModuleKind.Node16,
-    target: ts.ScriptTarget.ES2022,
+    module: ts.ModuleKind.NodeNext,
+    target: ts.ScriptTarget.ES2025,
     typeRoots,
     types: ["node"],
   });

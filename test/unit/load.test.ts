@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { decideSize } from "../../provider/actions/load";
 import { readSettings } from "../../provider/api/settings";
@@ -230,13 +230,13 @@ test("the simulator spreads requests, queues them when it is full, and cuts off 
   expect(() => pendra.playTraffic({ busySlots: NaN })).toThrow("busySlots of 0 or more");
 });
 
-test("the simulator accounts for every request, overfills no worker, and keeps its log in order", () => {
+test("the simulator accounts for every request, overfills no worker, and keeps its log in order", async () => {
   const step = fc.record({
     busySlots: fc.nat(20),
     ms: fc.nat(90).map((s) => s * 1000),
     change: fc.constantFrom(-1, 0, 1),
   });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(step, { maxLength: 6 }), (steps) => {
       const { pendra, rent, workers } = setUp(1);
       const counts = pendra.playTraffic({ busySlots: 0 });

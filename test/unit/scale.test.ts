@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { boundsAt, highestMax, hoursByBounds, parseScale } from "../../provider/component/scale";
 
@@ -80,10 +80,10 @@ test("the first window that matches applies, and a bound that it sets wins over 
   ]);
 });
 
-test("a weekly window holds for its share of the month, in any zone", () => {
+test("a weekly window holds for its share of the month, in any zone", async () => {
   const range = (most) => fc.tuple(fc.nat(most), fc.nat(most)).map((ends) => ends.sort((a, b) => a - b));
   const zone = fc.constantFrom("UTC", "Europe/London", "Asia/Kathmandu", "America/St_Johns");
-  fc.assert(
+  await fc.assert(
     fc.property(range(59), range(23), range(6), zone, (minutes, hours, days, timeZone) => {
       const during = `${minutes.join("-")} ${hours.join("-")} * * ${days.join("-")}`;
       const runs = minutes.map((minute) => Math.floor(minute / 5));

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { Client } from "../../provider/api/client";
 import * as endpoints from "../../provider/api/endpoints";
@@ -297,7 +297,7 @@ test.each(Object.entries(DOCUMENTED))(
     const fields = pathsIn(body).filter((path) => !/^\d+$/.test(path.at(-1)));
 
     for (const path of fields) {
-      const property = fc.asyncProperty(oddValue, async (value) => {
+      const property = fc.property(oddValue, async (value) => {
         const result = await read(endpoint, changed(body, path, value)).catch((error) => error);
         if (NEEDED[name]?.includes(path.join("."))) {
           if (!(result instanceof Error)) return void expect(value ?? undefined).toBeDefined();
@@ -330,7 +330,7 @@ test.each(Object.entries(DOCUMENTED))(
 test("no odd field makes a downloading rental look ready, gone or within its cap", async () => {
   const downloading = { ...RENTAL, status: "running", connected: true };
   for (const field of Object.keys(RENTAL).filter((name) => name !== "id")) {
-    const property = fc.asyncProperty(oddValue, async (value) => {
+    const property = fc.property(oddValue, async (value) => {
       // These are no faults: they say that the download is over, or name another price.
       fc.pre(!(field === "model_download" && (value ?? null) === null));
       fc.pre(!(field === "price_per_hour_gbp" && parseFloat(value) >= 0));

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { replay } from "../../bench/scaling/replay";
 import { ourRule } from "../../bench/scaling/rules";
@@ -124,7 +124,7 @@ test("a bad scale or load is an error", () => {
     expect(() => sizeFleet(WIDE, { ...IDLE, ...bad })).toThrow("must be 0 or more");
 });
 
-test("any load gives a size within the bounds that holds what is running, stays put, and never falls as a queue grows", () => {
+test("any load gives a size within the bounds that holds what is running, stays put, and never falls as a queue grows", async () => {
   const request = fc.record({
     finishedAt: fc.integer({ min: now - 4e6, max: now + 2000 }),
     durationMs: fc.nat(1e7),
@@ -137,7 +137,7 @@ test("any load gives a size within the bounds that holds what is running, stays 
     requests: fc.array(request, { maxLength: 50 }),
   });
   const targets = fc.constantFrom(undefined, 0.01, 0.6, 1);
-  fc.assert(
+  await fc.assert(
     fc.property(
       fc.integer({ min: 1, max: 5 }),
       fc.nat(495),

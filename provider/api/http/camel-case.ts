@@ -10,18 +10,14 @@ function camelCase(key: string): string {
 export function camelCaseKeys(json: unknown): unknown {
   const names = new Map<string, string>();
 
-  const rename = (key: string): string => {
-    if (!names.has(key)) names.set(key, camelCase(key));
-    return names.get(key) as string;
-  };
-
   const visit = (value: unknown): unknown => {
     if (typeof value !== "object" || value === null) return value;
     if (Array.isArray(value)) return value.map(visit);
     const renamed: Record<string, unknown> = {};
     for (const key in value) {
       const field = (value as Record<string, unknown>)[key];
-      if (key !== "__proto__") renamed[rename(key)] = KEYED_BY_DATA.has(key) ? field : visit(field);
+      if (key !== "__proto__")
+        renamed[names.getOrInsertComputed(key, camelCase)] = KEYED_BY_DATA.has(key) ? field : visit(field);
     }
     return renamed;
   };

@@ -31,14 +31,14 @@ async function checkEngine(): Promise<Diagnosis[]> {
 }
 
 async function checkApi(): Promise<Diagnosis[]> {
-  const connection = await attempt(Promise.resolve().then(connect));
+  const connection = await attempt(Promise.try(connect));
   if (connection instanceof PendraError)
     return [{ check: "settings", result: "fail", detail: connection.message }];
   const { key, baseUrl } = connection.settings;
   const detail = `${baseUrl}, with the key whose fingerprint is ${fingerprint(key)}`;
   const findings: Diagnosis[] = [{ check: "settings", result: "ok", detail }];
 
-  const read = async <T,>(endpoint: endpoints.Endpoint<T>, ifForbidden?: string): Promise<T | undefined> => {
+  const read = async <T>(endpoint: endpoints.Endpoint<T>, ifForbidden?: string): Promise<T | undefined> => {
     const reply = await attempt(connection.call(endpoint));
     findings.push(diagnose(endpoint.path, reply, ifForbidden));
     return unlessFailed(reply);

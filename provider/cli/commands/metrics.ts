@@ -26,7 +26,7 @@ export async function run(options: StackOptions & { output?: string }): Promise<
 export function asMetrics(status: Status | undefined, now: number): Promise<string> {
   const registry = new Registry();
   const gaugesOf =
-    <Row,>(rows: readonly Row[], labelsOf: (row: Row) => Labels = () => ({})) =>
+    <Row>(rows: readonly Row[], labelsOf: (row: Row) => Labels = () => ({})) =>
     (name: string, help: string, valueOf: (row: Row) => Value): void => {
       let gauge: Gauge | undefined;
       for (const row of rows) {

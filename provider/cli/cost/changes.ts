@@ -3,7 +3,7 @@ import { look } from "../../actions/observe";
 import { isWanted } from "../../actions/orders";
 import * as endpoints from "../../api/endpoints";
 import type { Rental } from "../../api/schemas/compute";
-import { groupBy, mapFields } from "../../base/collections";
+import { mapFields } from "../../base/collections";
 import { FLEET_TYPE, isSameEntry, parseUrn } from "../../component/names";
 import { containsSecret } from "../../component/values";
 import type { Connection } from "../../core/connection";
@@ -154,7 +154,7 @@ function viewAfter(before: View, steps: ReadStep[]): View {
 async function findUncovered(connection: Connection, view: View): Promise<Set<string>> {
   const going = view.entries.filter(({ token }) => view.going.has(token));
   const uncovered = new Set<string>();
-  for (const [fleetUrn, entries] of groupBy(going, ({ resource }) => resource.parent)) {
+  for (const [fleetUrn, entries] of Map.groupBy(going, ({ resource }) => resource.parent)) {
     const members = membersInService(view, fleetUrn).map(({ current }) => ({
       id: current?.id ?? "",
       trustedInList: true,

@@ -1,4 +1,3 @@
-import { groupBy } from "../../base/collections";
 import { sameIds } from "../../base/ids";
 import { listed } from "../../base/text";
 import { type Budget, projectBill } from "../../core/bill";
@@ -48,8 +47,10 @@ export async function estimate(
     const holders = holdersOf([stack]);
     const fleetOf = (urn: string = ""): unknown =>
       scaled.find(({ urns }) => urns.includes(fleetUrnOf(urn) ?? ""));
-    const changesOf = groupBy(priced, ({ urn }) => fleetOf(urn));
-    const gpusOf = groupBy(found.billing, ({ rentalId }) => fleetOf(holders.get(rentalId ?? "")?.[0]?.urn));
+    const changesOf = Map.groupBy(priced, ({ urn }) => fleetOf(urn));
+    const gpusOf = Map.groupBy(found.billing, ({ rentalId }) =>
+      fleetOf(holders.get(rentalId ?? "")?.[0]?.urn),
+    );
     changes.push(...(changesOf.get(undefined) ?? []));
     for (const gpu of gpusOf.get(undefined) ?? []) billing.set(gpu.rentalId, gpu);
     for (const fleet of scaled) {

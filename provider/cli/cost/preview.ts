@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { groupBy } from "../../base/collections";
 import { attempt, PendraError } from "../../base/errors";
 import { rentalId } from "../../base/ids";
 import { quote } from "../../base/text";
@@ -66,7 +65,7 @@ export function parsePreview(text: string, source: string): Preview {
   const urn = all[0]?.urn;
   if (!urn || !data?.changeSummary) throw refusal("isn't a whole Pulumi preview");
   for (const step of all) requirePriceable(step, all);
-  const byKind = groupBy(all, (step) => kindOf(parseUrn(step.urn).type));
+  const byKind = Map.groupBy(all, (step) => kindOf(parseUrn(step.urn).type));
   return { urn, steps: byKind.get("rental") ?? [], sizeSteps: byKind.get("size") };
 }
 

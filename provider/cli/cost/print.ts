@@ -1,4 +1,3 @@
-import { groupBy } from "../../base/collections";
 import { pounds } from "../../base/money";
 import { listed, sentences } from "../../base/text";
 import { describeBudget, HOURS_A_MONTH } from "../../core/bill";
@@ -116,7 +115,7 @@ const signed = (amount: number): string =>
 /** A note that applies to a whole fleet is given once. */
 function notesOf(estimate: Estimate, quote: Quote): string[] {
   const pairs = estimate.changes.flatMap((change) => change.notes.map((note) => ({ note, change })));
-  const notes = [...groupBy(pairs, ({ note }) => note)].map(([note, group]) => {
+  const notes = [...Map.groupBy(pairs, ({ note }) => note)].map(([note, group]) => {
     const names = group.map(({ change }) => nameOf(estimate, change));
     return `${listed(names.map(quote), MOST_NAMES_IN_A_NOTE)}: ${note}`;
   });

@@ -61,7 +61,7 @@ export function checkAssumptions(replies: Replies): Diagnosis[] {
     }),
     assume("list", lines.size, "Every live rental on the bill is listed.", {
       note: "The list lags or leaves out",
-      exceptions: [...lines].filter((id) => !listedIds.has(id)),
+      exceptions: [...lines.difference(listedIds)],
     }),
     assume("bill", spend && running.length, "Every running rental is on the bill.", {
       fail: "The bill has no live line for",

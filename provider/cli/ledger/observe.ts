@@ -42,7 +42,7 @@ export async function observe(
   const caveats: Caveat[] = [...failures, ...whyUnreadable(stacks)].map((text) => ({ text }));
   const costs = costsOf(spend, caveats);
   /** Null after a failure, which costs only this rental. */
-  const read = async <T,>(rentalId: string, endpoint: Endpoint<T>): Promise<T | undefined | null> => {
+  const read = async <T>(rentalId: string, endpoint: Endpoint<T>): Promise<T | undefined | null> => {
     const result = await attempt(connection.callIfKnown(endpoint));
     if (!(result instanceof PendraError)) return result;
     caveats.push({ rentalId, text: result.message });

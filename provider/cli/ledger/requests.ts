@@ -21,8 +21,7 @@ export async function countRequests(client: Client, from: number, until: number)
     for (const { workerId = null, workerName, createdAt, statusCode } of rows) {
       const reachedNoWorker = !workerId && (statusCode ?? 0) >= 400;
       if (reachedNoWorker || parseTime(createdAt) >= until) continue;
-      const use = uses.get(workerId) ?? { workerId, workerName, requests: 0 };
-      uses.set(workerId, { ...use, requests: use.requests + 1 });
+      uses.getOrInsert(workerId, { workerId, workerName, requests: 0 }).requests++;
     }
   }
   return [...uses.values()];

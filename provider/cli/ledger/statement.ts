@@ -1,4 +1,3 @@
-import { groupBy } from "../../base/collections";
 import { PendraError } from "../../base/errors";
 import { total } from "../../base/money";
 import { listed } from "../../base/text";
@@ -38,7 +37,7 @@ export function statementOf(ledger: Ledger, month: string, scope: "that month" |
   const unattributedGbp = total([bill.totalGbp, ...rentals.map(({ costGbp }) => -(costGbp ?? 0))]);
 
   const charges = [...rentals, { stack: null, costGbp: unattributedGbp }].filter(({ costGbp }) => costGbp);
-  const groups = [...groupBy(charges, ({ stack }) => stack ?? null)];
+  const groups = [...Map.groupBy(charges, ({ stack }) => stack ?? null)];
   const byStack = groups.map(([stack, own]) => ({ stack, costGbp: total(own.map((line) => line.costGbp)) }));
   return { bill, rentals, unattributedGbp, byStack: byStack.sort((a, b) => b.costGbp - a.costGbp) };
 }

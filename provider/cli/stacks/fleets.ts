@@ -1,4 +1,4 @@
-import { groupBy, pick } from "../../base/collections";
+import { pick } from "../../base/collections";
 import { PRICED_INPUTS } from "../../component/fleet";
 import { FLEET_TYPE, kindOf } from "../../component/names";
 import type { Properties } from "../../component/values";
@@ -14,7 +14,7 @@ export interface Fleet {
 }
 
 export function fleetsIn({ resources }: Deployment): Fleet[] {
-  const children = groupBy(resources, ({ parent }) => parent);
+  const children = Map.groupBy(resources, ({ parent }) => parent);
   const fleets = resources.filter((resource) => resource.type === FLEET_TYPE && !resource.delete);
   return fleets.map(({ urn }) => ({
     urn,

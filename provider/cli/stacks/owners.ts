@@ -1,4 +1,4 @@
-import { distinct, groupBy } from "../../base/collections";
+import { distinct } from "../../base/collections";
 import { parseUrn } from "../../component/names";
 import { claimIn } from "../../core/renting/tracing";
 import { claimOf } from "../../state/claims";
@@ -28,7 +28,9 @@ export class Owners {
     ]);
     const names = [...stacks.map(({ name }) => name), ...earlier.map(({ stack }) => stack)];
     this.byClaim = new Map(orders);
-    this.byPrefix = groupBy(distinct(names.flatMap((name) => name ?? [])), (name) => name.replace("/", "-"));
+    this.byPrefix = Map.groupBy(distinct(names.flatMap((name) => name ?? [])), (name) =>
+      name.replace("/", "-"),
+    );
     this.resources = new Set([...orders.map(([, owner]) => owner), ...earlier].map(resourceKey));
   }
 

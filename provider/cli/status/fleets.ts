@@ -1,5 +1,4 @@
 import { decideSize } from "../../actions/load";
-import { groupBy } from "../../base/collections";
 import { parseScale } from "../../component/scale";
 import type { Connection } from "../../core/connection";
 import type { Resource } from "../../engine/deployment";
@@ -20,7 +19,7 @@ export function assessFleets(
     const gpusOf = (some: Resource[]): GpuStatus[] => some.flatMap(({ id }) => byId.get(id ?? "") ?? []);
     const size = entries.filter((entry) => !entry.delete).length;
     // A replaced GPU takes requests until it is stopped, so its member serves.
-    const members = groupBy(entries, (entry) => entry.urn);
+    const members = Map.groupBy(entries, (entry) => entry.urn);
     const serving = gpusOf(entries).some(({ isServing }) => isServing === null)
       ? null
       : [...members.values()].filter((own) => gpusOf(own).some(({ isServing }) => isServing)).length;

@@ -1,5 +1,4 @@
 import { MINUTE, parseTime } from "../../base/clock";
-import { groupBy } from "../../base/collections";
 import { describeTotal, pounds } from "../../base/money";
 import { sentences } from "../../base/text";
 import { aMonth, describeBudget } from "../../core/bill";
@@ -92,7 +91,7 @@ function tabulate(status: Status): string[] {
   const columns = columnsFor(status);
   const cells = sorted.map((gpu) => columns.map(({ cell }) => cell(gpu)));
   const [titles = "", ...rows] = layOut(columns, cells);
-  const headed = [...groupBy(sorted, ({ stack }) => stack)].flatMap(([stack, own]) => [
+  const headed = [...Map.groupBy(sorted, ({ stack }) => stack)].flatMap(([stack, own]) => [
     paint(paragraph(`${stack ?? "In none of the stacks that were read"}: ${priceOf(own)} an hour`), "bold"),
     ...rows.splice(0, own.length),
   ]);

@@ -1,7 +1,7 @@
 import { sight } from "../../actions/observe";
 import * as endpoints from "../../api/endpoints";
 import { DAY, parseTime } from "../../base/clock";
-import { distinct, groupBy } from "../../base/collections";
+import { distinct } from "../../base/collections";
 import { attempt, PendraError } from "../../base/errors";
 import { pounds } from "../../base/money";
 import { listed, sentences } from "../../base/text";
@@ -109,7 +109,7 @@ export function budgetTrouble(
 
 export function tierWarnings(gpus: GpuStatus[]): string[] {
   const served = gpus.flatMap(({ models, tierId }) => models.map((model) => ({ model, tierId })));
-  return [...groupBy(served, ({ model }) => model.toLowerCase())].flatMap(([model, places]) => {
+  return [...Map.groupBy(served, ({ model }) => model.toLowerCase())].flatMap(([model, places]) => {
     const tiers = distinct(places.flatMap(({ tierId }) => tierId ?? [])).sort();
     if (tiers.length < 2) return [];
     return `${model} is served in several tiers, and a request for it may run in any: ${listed(tiers)}.`;

@@ -24,7 +24,7 @@ const NARROWEST_CUT = 10;
 const screenWidth = (): number => process.stdout.columns || 100;
 
 export function paint(text: string, style: Style | undefined): string {
-  return style && process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
+  return style ? styleText(style, text) : text;
 }
 
 /** Each column's title, with the field that it shows, or a function of the row. */

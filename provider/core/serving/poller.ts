@@ -41,11 +41,11 @@ export class Poller {
 
   /** The next sighting of a rental: asked for at `dueAt`, or sooner along with another's. */
   next(id: string, dueAt: number): Promise<Poll> {
-    return new Promise((resolve) => {
-      const waiter = { isDue: false, resolve };
-      this.waiters.set(id, waiter);
-      void this.pollWhenDue(id, waiter, dueAt);
-    });
+    const { promise, resolve } = Promise.withResolvers<Poll>();
+    const waiter = { isDue: false, resolve };
+    this.waiters.set(id, waiter);
+    void this.pollWhenDue(id, waiter, dueAt);
+    return promise;
   }
 
   private async pollWhenDue(id: string, waiter: Waiter, dueAt: number): Promise<void> {

@@ -39,10 +39,8 @@ const observers = new WeakMap<object, Promise<void>>();
 
 /** Adds our transform to the stack, once. It costs a round trip a resource, so only where options may be hidden. */
 export async function observeAppliedOptions(): Promise<void> {
-  const stack = currentStack();
   const add = (): void => pulumi.registerResourceTransform(recordAppliedOptions);
-  if (!observers.has(stack)) observers.set(stack, transformsRegistered().then(add));
-  await observers.get(stack);
+  await observers.getOrInsertComputed(currentStack(), () => transformsRegistered().then(add));
 }
 
 async function recordAppliedOptions(

@@ -34,7 +34,7 @@ export class DeclaredEntry {
   private readonly isTest = isMocked();
   /** A key in plain text throws here, from the resource's constructor. */
   private readonly key = this.isTest ? undefined : chooseKey(process.env, configKey());
-  private declare?: (declaration: Promise<DeclarationInput>) => void;
+  private readonly declaration = Promise.withResolvers<DeclarationInput>();
 
   constructor(
     private readonly kind: EntryKind,
@@ -45,8 +45,12 @@ export class DeclaredEntry {
 
   /** The SDK makes an Output only for a name that is among the inputs, so `more` has those too. */
   args(more: pulumi.Inputs): [string, string, pulumi.Inputs, pulumi.CustomResourceOptions] {
-    const __pendra = new Promise((resolve) => (this.declare = resolve));
-    const props = { ...this.inputs, ...more, __pendra, __provider: forwarder(this.kind) };
+    const props = {
+      ...this.inputs,
+      ...more,
+      __pendra: this.declaration.promise,
+      __provider: forwarder(this.kind),
+    };
     return [this.type, this.name, props, this.own];
   }
 
@@ -56,7 +60,7 @@ export class DeclaredEntry {
    */
   constructed(resource: pulumi.Resource, result: pulumi.Output<unknown>): Promise<string> {
     const urn = known(pulumi.createUrn(this.name, this.type, this.opts.parent));
-    this.declare?.(Promise.resolve().then(() => this.atItsTurn(resource, urn, result)));
+    this.declaration.resolve(Promise.resolve().then(() => this.atItsTurn(resource, urn, result)));
     return urn;
   }
 

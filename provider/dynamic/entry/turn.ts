@@ -15,12 +15,9 @@ const gates = new WeakMap<object, Gate>();
 
 /** Gives an entry a place at the gate of the stack that is being run. */
 export function joinGate(kind: EntryKind, adoptId?: pulumi.Input<string>): Place {
-  const stack = currentStack();
   const options = { isUpdate: !pulumi.isDryRun(), engineSlots: engineSlots() };
   const open = (): Gate => new Gate({ ...options, hasBegun: checkedEntries(engineOfProgram()).has });
-  const gate = gates.get(stack) ?? plainErrors(open);
-  gates.set(stack, gate);
-  const place = gate.join(kind);
+  const place = gates.getOrInsertComputed(currentStack(), () => plainErrors(open)).join(kind);
   if (adoptId) pulumi.output(adoptId).apply((id) => (place.adoptId = String(id)));
   return place;
 }

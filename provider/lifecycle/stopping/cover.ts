@@ -1,7 +1,6 @@
 import { checkExpiry } from "../../actions/expiry";
 import { findNotServing, look } from "../../actions/observe";
 import { SECOND } from "../../base/clock";
-import { groupBy } from "../../base/collections";
 import { attempt, optional, PendraError } from "../../base/errors";
 import type { Connection } from "../../core/connection";
 import { locate } from "../../core/rental/locate";
@@ -128,7 +127,7 @@ async function lookAt(
   { connection, channel, journal, clock, signal }: Replacer,
   cover: Covering[],
 ): Promise<Gap[]> {
-  const byProvider = groupBy(cover, ({ urn, gpu }) =>
+  const byProvider = Map.groupBy(cover, ({ urn, gpu }) =>
     !gpu || journal.pageOf(urn) || connection.hasIdentity(gpu.declaredBy)
       ? ""
       : JSON.stringify(gpu.declaredBy),

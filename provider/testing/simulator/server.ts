@@ -96,7 +96,7 @@ async function deliver({ status, headers, body, breaks }: Reply, response: Serve
 
   const filler = " ".repeat(breaks === "flood" ? 2 ** 20 : 1);
   while (!response.destroyed) {
-    await new Promise((written) => response.write(filler, written));
+    if (await new Promise((failed) => response.write(filler, failed))) return;
     if (breaks === "trickle") await sleep(50);
   }
 }

@@ -67,7 +67,7 @@ export class BusyWorld extends World {
   queueDepth(workerId: string): number {
     const partOf = ({ queue, workerIds }: Stream): number =>
       queue.filter((_, place) => workerIds[place % workerIds.length] === workerId).length;
-    return [...this.streams.values()].reduce((sum, stream) => sum + partOf(stream), 0);
+    return this.streams.values().reduce((sum, stream) => sum + partOf(stream), 0);
   }
 
   leastBusy(workerIds: string[]): string | undefined {

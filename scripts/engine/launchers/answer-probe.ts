@@ -1,5 +1,5 @@
 // An old engine's first call to a plugin has an empty path, and any status but "unavailable" tells it that the
-// plugin is up. Node 24 drops the connection over that path, so the engine would retry for 10 s at each plugin.
+// plugin is up. Node.js drops the connection over that path, so the engine would retry for 10 s at each plugin.
 // This answers the first call with "unimplemented", in raw HTTP/2, and sends the engine to a new connection.
 import http2 from "node:http2";
 import type { Socket } from "node:net";

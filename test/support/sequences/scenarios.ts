@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 
 const sometimes = (arbitrary, oneIn) =>
   fc.oneof({ weight: oneIn - 1, arbitrary: fc.constant(undefined) }, arbitrary);
@@ -187,7 +187,8 @@ const scenario = fc.record({
   seed: fc.integer(),
 });
 
-export const scenarioOf = (seed) => fc.sample(scenario, { seed, numRuns: 1, unbiased: true })[0];
+export const scenarioOf = async (seed) =>
+  (await fc.sample(scenario, { seed, numRuns: 1, unbiased: true }))[0];
 
 export const SIMPLEST = { faultRate: 0, listLagMs: 0, notFoundForMs: 0, readsWorkers: true, backend: "file" };
 const OPTIONAL = new Set([

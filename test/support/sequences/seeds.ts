@@ -9,14 +9,14 @@ export async function playSeeds(seeds) {
   const failures = {};
   const count = (what) => void (tallies[what] = (tallies[what] ?? 0) + 1);
   for (const seed of seeds)
-    await play(scenarioOf(seed), count).catch(({ message }) => (failures[message] ??= []).push(seed));
+    await play(await scenarioOf(seed), count).catch(({ message }) => (failures[message] ??= []).push(seed));
   return { tallies, failures };
 }
 
 /** Shrinks a seed's sequence for as long as it fails for the same cause, and returns the story of that one. */
 export async function explain(seed) {
   const causeOf = (sample, trace) => play(sample, ignore, trace).catch((error) => error);
-  let smallest = scenarioOf(seed);
+  let smallest = await scenarioOf(seed);
   const cause = (await causeOf(smallest))?.message;
   for (let hasShrunk = Boolean(cause); hasShrunk;) {
     hasShrunk = false;
