@@ -214,7 +214,7 @@ test("a command that names gpu.urn says that it leaves the GPU as it is, and how
   await stack.run("pulumi", "state", "taint", "--yes", urn);
   expect(await stack.passes("preview")).toContain(advice);
   const destroyed = await stack.passes("destroy", "--target", urn);
-  expect(destroyed).toContain("The GPU bills on");
+  expect(destroyed).toContain("the GPU bills on");
   expect(destroyed).toContain(pattern);
   expect(await stack.passes("up")).not.toContain(advice);
   expect(stack.billingIds()).toEqual([id]);

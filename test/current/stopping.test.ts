@@ -119,7 +119,7 @@ test("a command that targets only one of the two entries says what is left to do
   expect(stack.outputs()).toMatchObject({ id: simulator.billing()[0].id, status: "running" });
 
   expect(await stack.passes("destroy", "--target", urnOf("gpu", READINESS))).toContain(
-    "name both: '**pendra:**::gpu'",
+    "name both entries: '**pendra:**::gpu'",
   );
   stack.expectBilling(1);
 });

@@ -117,14 +117,14 @@ test("a minified bundle", async () => {
 
 test("pnpm", async () => {
   const stack = new Stack(await newSimulator());
-  await stack.run(tool("pnpm"), "add", "--prefer-offline", tarball, SDK);
+  await stack.run(tool("pnpm"), "add", "--ignore-scripts", "--prefer-offline", tarball, SDK);
   stack.write("index.js", COMMONJS);
   await expectLifecycle(stack);
 });
 
 test.each([
   ["npm", (stack) => stack.run("npm", "install", "--prefer-offline", tarball, SDK)],
-  ["pnpm", (stack) => stack.run(tool("pnpm"), "add", "--prefer-offline", tarball, SDK)],
+  ["pnpm", (stack) => stack.run(tool("pnpm"), "add", "--ignore-scripts", "--prefer-offline", tarball, SDK)],
 ])("the plugin, installed with %s", async (_, install) => {
   const stack = portableStack("plugin from Node.js", await newSimulator());
   await install(stack);

@@ -1,9 +1,10 @@
 import type { Identity } from "../../api/client";
+import * as endpoints from "../../api/endpoints";
 import { hasStatus, isTransient } from "../../api/errors";
 import type { Rental } from "../../api/schemas/compute";
 import { abortable } from "../../base/async";
 import { MINUTE, parseTime, SECOND } from "../../base/clock";
-import { PendraError, unlessFailed } from "../../base/errors";
+import { optional, PendraError, unlessFailed } from "../../base/errors";
 import { includesId, sameId, sameIds } from "../../base/ids";
 import type { Caller } from "../../base/reporter";
 import { listed } from "../../base/text";
@@ -107,7 +108,9 @@ export async function lookForOrder(
   for (const rental of lookalikes.filter(({ id }) => !known.holds(id) && !known.adopts(id))) {
     const name = workers && (await workerNameOf(connection, rental, workers));
     if (claimIn(name) === order.claim) return { outcome: "found", rental };
-    if (!name) candidates.push(rental);
+    // With no workers to go by, a candidate fails the run at once, and the list may lag behind its stop.
+    const now = workers ? undefined : await optional(connection.callOnce(endpoints.rental(rental.id)));
+    if (!name && !hasEnded(now ?? rental)) candidates.push(rental);
   }
 
   const lacksPermission = hasStatus(workerList, 403);

@@ -98,8 +98,8 @@ export const readiness: Handlers<Waiter> = {
     // A destroy deletes every wait before any rental, and those deletes need the state.
     state.prefetch(urn ?? rentalUrn);
     if (hasProgram(journal.facts()) || status === "stopped" || !log.isFirst("wait removed")) return;
-    const advice = `With --target, name both: ${patternFor(rentalUrn)}.`;
-    log.info(urn ?? "", `The GPU bills on until its rental is deleted too. ${advice}`);
+    const advice = `so name both entries: ${patternFor(rentalUrn)}`;
+    log.info(urn ?? "", `The rental is deleted next. If --target left it out, the GPU bills on, ${advice}.`);
   },
 };
 
