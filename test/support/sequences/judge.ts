@@ -77,7 +77,10 @@ export class Judge {
     if (load?.busySlots === OVERLOAD)
       holds(({ max }) => size >= Math.min(had, max), "shrank while overloaded");
     const hadAtMost = new Set(entries.map(nameOf)).size;
-    if (!load?.busySlots) holds(({ min }) => size <= Math.max(hadAtMost, min), "grew with no load");
+    // A single request in the last hour is load enough for one GPU.
+    const forRequests = Number(this.ledger.lastRequestAt.values().some((at) => at >= began - 3_600_000));
+    if (!load?.busySlots)
+      holds(({ min }) => size <= Math.max(hadAtMost, min, forRequests), "grew with no load");
     if (size !== had) count(size > had ? "scaled fleets that grow" : "scaled fleets that shrink");
   }
 
