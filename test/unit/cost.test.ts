@@ -270,7 +270,7 @@ test("a running GPU with no price makes no total a plain number", async () => {
     before: { mostPerMonthGbp: null },
     budget: { isLowerBound: true },
   });
-  expect(asText(result, undefined)).toMatch(/no change from £0.00 \+ unknown a month[^]*at least/);
+  expect(asText(result, undefined)).toMatch(/no change, at £0.00 \+ unknown a month[^]*at least/);
 });
 
 test("names stay text in Markdown, and 1,000 changes fit in a comment", async () => {

@@ -276,6 +276,18 @@ test("each fleet has its size, bounds and serving members, and a scaled one its 
   expect(samples(text, "month_budget")).toEqual([]);
 });
 
+test("a GPU that two members share counts once as serving, and sick members are replaced in one up", async () => {
+  const org = organisation();
+  const [first, second, third] = org.fleet("shop/prod", "chat", 3);
+  await org.pass(HOUR);
+  org.pendra.stop(first.id);
+  first.id = third.id;
+  org.pendra.setWorkerStatus(org.workerOf(second), "unhealthy");
+  const { fleets, problems } = await statusOf(org);
+  expect(fleets).toMatchObject([{ size: 3, serving: 1 }]);
+  expect(problems.find(({ kind }) => kind === "health").detail).toContain("for each other sick member");
+});
+
 test("a failed read is a metric, and what needed it has no sample", async () => {
   const org = await withFleets();
   org.pendra.inject({ on: WORKERS, times: Infinity }, { on: INFLIGHT, times: Infinity });

@@ -63,7 +63,7 @@ export function asMarkdown(estimate: Estimate, maxIncreaseGbp: number | undefine
 
 function headline({ stacks, changes, before, difference }: Estimate, quote: Quote): string {
   const subject = `GPU cost of ${stacks.length === 1 ? quote(stacks[0] ?? "") : `${stacks.length} stacks`}`;
-  if (changes.length === 0) return `${subject}: no change from ${amountsOf(before, pounds)[1]} a month`;
+  if (changes.length === 0) return `${subject}: no change, at ${amountsOf(before, pounds)[1]} a month`;
   if (difference.mostPerMonthGbp === null)
     return `${subject}: ${signed(difference.perMonthGbp)} a month, plus what can't be priced`;
   return `${subject}: ${amountsOf(difference, signed)[1]} a month`;

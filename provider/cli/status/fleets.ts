@@ -19,10 +19,16 @@ export function assessFleets(
     const gpusOf = (some: Resource[]): GpuStatus[] => some.flatMap(({ id }) => byId.get(id ?? "") ?? []);
     const size = entries.filter((entry) => !entry.delete).length;
     // A replaced GPU takes requests until it is stopped, so its member serves.
-    const members = Map.groupBy(entries, (entry) => entry.urn);
-    const serving = gpusOf(entries).some(({ isServing }) => isServing === null)
-      ? null
-      : [...members.values()].filter((own) => gpusOf(own).some(({ isServing }) => isServing)).length;
+    const members = Map.groupBy(entries, (entry) => entry.urn).values();
+    // After a shrink that was cut short, two members may share one GPU.
+    const servers = new Set(
+      members.flatMap((own) =>
+        gpusOf(own)
+          .filter(({ isServing }) => isServing)
+          .slice(0, 1),
+      ),
+    );
+    const serving = gpusOf(entries).some(({ isServing }) => isServing === null) ? null : servers.size;
     const fixed = { stack, name, size, serving, min: size, max: size, load: null, nextSize: null };
     if (!scaling) return fixed;
 

@@ -15,6 +15,7 @@ import type { Resource } from "../../engine/deployment";
 import { driftOf, type DriftSettings } from "../../rules/drift";
 import { isCurrent, rentalEntries, type RentalEntry } from "../../state/entries";
 import { withDefaults } from "../../state/inputs";
+import { fleetUrnOf } from "../stacks/fleets";
 import { type LiveRental, LOST_ADVICE, stacksHolding, type Survey } from "../stacks/live";
 import { ownerOf } from "../stacks/owners";
 import { mapConcurrently } from "../terminal/progress";
@@ -40,10 +41,9 @@ export function healthTrouble({ rental, holders: [entry] }: LiveRental, health: 
   if (entry && isCurrent(entry)) {
     const { action, message } = driftOf({ id: rental.id, rental, health }, settingsOf(entry));
     const isLeft = message && action === "keep" && !entry.resource.inputs.adoptId;
-    return sentences(
-      withoutId(message),
-      isLeft && `To replace it now, run \`pulumi up --replace ${patternFor(entry.urn)}\`.`,
-    );
+    const inOneUp = fleetUrnOf(entry.urn) ? ", with a --replace for each other sick member of its fleet" : "";
+    const advice = `To replace it now, run \`pulumi up --replace ${patternFor(entry.urn)}\`${inOneUp}.`;
+    return sentences(withoutId(message), isLeft && advice);
   }
   if (hasEnded(rental)) return `It ${describeEnd(rental)}.`;
   return health.problem && `It is billing, and its worker ${health.problem}.`;

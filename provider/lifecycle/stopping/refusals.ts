@@ -37,8 +37,8 @@ function describeGap({ urn, role, condition }: Gap): Failure {
   if (condition === "not rented") return { problem: `${because} wasn't rented.`, advice: NEXT_UP };
   if (condition === "wait left out")
     return { problem: `${because} has its wait left out of this command.`, advice: NEXT_UP };
-  return {
-    problem: `${because} isn't serving (${CONDITIONS[condition] ?? `it is ${condition}`}).`,
-    advice: `Run \`pulumi up\` once that one serves, or replace it with \`pulumi up --replace ${patternFor(urn)}\`.`,
-  };
+  const problem = `${because} isn't serving (${CONDITIONS[condition] ?? `it is ${condition}`}).`;
+  const replace = `replace it with \`pulumi up --replace ${patternFor(urn)}\``;
+  const again = condition === "ended" ? "to rent another" : "once that one serves";
+  return { problem, advice: `Run \`pulumi up\` ${again}, or ${replace}.` };
 }
