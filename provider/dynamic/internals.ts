@@ -1,3 +1,4 @@
+import { ResourceMonitorClient } from "@pulumi/pulumi/proto/resource_grpc_pb";
 import * as config from "@pulumi/pulumi/runtime/config";
 import * as settings from "@pulumi/pulumi/runtime/settings";
 import * as state from "@pulumi/pulumi/runtime/state";
@@ -139,6 +140,27 @@ function programFrames(frames: NodeJS.CallSite[]): NodeJS.CallSite[] {
     const isLibrary = file.startsWith(__dirname) || /^node:|@pulumi[\\/]pulumi[\\/]/.test(file);
     return index < FRAMES_SKIPPED_BY_SDK || !isLibrary;
   });
+}
+
+/** Calls `listener` when the engine says that any resource has failed, which the SDK keeps from the program. */
+export function onFailedResource(listener: (engineAddress: string) => void): void {
+  type Callback = (error: unknown, reply?: { getResult?(): number }) => void;
+  const client = ResourceMonitorClient.prototype as unknown as Record<
+    string,
+    (...args: unknown[]) => unknown
+  >;
+  for (const name of ["registerResource", "readResource"]) {
+    const send = client[name];
+    if (!expectShape(`its monitor's ${name}`, typeof send === "function")) continue;
+    client[name] = function (...args): unknown {
+      const [address, done] = [String(runOptions().engineAddr), args.pop() as Callback];
+      const watch: Callback = (error, reply) => {
+        if (reply?.getResult?.()) listener(address);
+        done(error, reply);
+      };
+      return send?.call(this, ...args, watch);
+    };
+  }
 }
 
 /** Runs a rule in the program, so that an expected failure is printed with no stack trace. */

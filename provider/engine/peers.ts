@@ -56,6 +56,24 @@ export function filePeers<Message>(engineAddress: string): Peers<Message> {
   };
 }
 
+export type SharedSet = { add(item: string): void; has(item: string): boolean };
+const sharedSets = new Map<string, SharedSet>();
+
+/** A set to which every process of a run can add. */
+export function sharedSet(name: string): SharedSet {
+  const [peers, items] = [filePeers<string>(name), new Set<string>()];
+  return sharedSets.getOrInsert(name, {
+    add(item) {
+      if (!items.has(item)) peers.publish(item);
+      items.add(item);
+    },
+    has(item) {
+      for (const each of peers.receive()) items.add(each);
+      return items.has(item);
+    },
+  });
+}
+
 function unlessFailing<T>(work: () => T): T | undefined {
   try {
     return work();

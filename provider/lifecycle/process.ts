@@ -3,6 +3,7 @@ import { PendraError } from "../base/errors";
 import type { EntryKind } from "../component/names";
 import { connectToEngine } from "../engine/connection";
 import { locateEngine } from "../engine/location";
+import { outcomesOf } from "../engine/outcomes";
 import { filePeers } from "../engine/peers";
 import { Shutdown } from "../engine/shutdown";
 import type { Message } from "./channel";
@@ -16,6 +17,7 @@ export class ProviderProcess {
   /** The API key in the provider's config. The run keeps the one that is here when it starts. */
   configKey?: string;
   readonly engine = connectToEngine(this.engineAddress);
+  readonly outcomes = outcomesOf(this.engineAddress);
   private readonly shutdown = new Shutdown(this.engine);
   private started?: Promise<(kind: EntryKind) => Promise<Operations>>;
 
@@ -41,12 +43,20 @@ export class ProviderProcess {
   }
 
   private async start(): Promise<(kind: EntryKind) => Promise<Operations>> {
-    const { engine, configKey, engineAddress, shutdown } = this;
+    const { engine, configKey, engineAddress, shutdown, outcomes } = this;
     const { backendThrough } = await import("../engine/backend");
     const { operationsOf } = await import("./operations");
     const { Run } = await import("./run");
     const [backend, peers] = [backendThrough(locateEngine()), filePeers<Message>(engineAddress)];
-    const run = new Run({ engine, backend, peers, env: process.env, configKey, signal: shutdown.signal });
+    const run = new Run({
+      engine,
+      backend,
+      peers,
+      outcomes,
+      env: process.env,
+      configKey,
+      signal: shutdown.signal,
+    });
     return async (kind) => operationsOf(run, kind === "size" ? (await import("./size")).fleetSize : kind);
   }
 }

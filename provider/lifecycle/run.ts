@@ -10,6 +10,7 @@ import { RentQueue } from "../core/renting/queue";
 import type { Ready, WaitRequest } from "../core/serving/wait";
 import type { Backend } from "../engine/backend";
 import type { Engine } from "../engine/connection";
+import type { Outcomes } from "../engine/outcomes";
 import type { Peers } from "../engine/peers";
 import { engineGone } from "../engine/shutdown";
 import { Channel, type Message } from "./channel";
@@ -22,6 +23,7 @@ export interface RunOptions {
   engine: Omit<Engine, "flush">;
   backend: Backend;
   peers: Peers<Message>;
+  outcomes?: Outcomes;
   env: Environment;
   configKey?: string;
   /** Ends every queue and wait of the run. Its reason is a PendraError. */
@@ -42,6 +44,7 @@ export interface Watched {
 /** One Pulumi operation, as one provider process sees it. Each function picks from it what it uses. */
 export class Run {
   readonly engine = this.options.engine;
+  readonly outcomes = this.options.outcomes;
   readonly signal = this.options.signal;
   readonly clock = this.options.clock ?? systemClock;
   readonly key = chooseKey(this.options.env, this.options.configKey);

@@ -8,6 +8,7 @@ import { FLEET_TYPE, GPU_TYPE } from "../component/names";
 import { optionsFor } from "../component/options";
 import { withSecrets } from "../component/values";
 import type { Engine } from "../engine/connection";
+import type { Outcomes } from "../engine/outcomes";
 import type { Declarations } from "./children/declarations";
 import { readOptions, registration } from "./children/options";
 import { type Child, registerEntry, registerGpu } from "./children/register";
@@ -21,6 +22,7 @@ interface Plugin {
   config: ProviderConfig;
   declarations: Declarations;
   engine: Engine;
+  outcomes: Outcomes;
 }
 
 const constructing = new Activity();
@@ -40,7 +42,7 @@ export async function construct(request: messages.ConstructRequest, plugin: Plug
 
 /** Undefined if a GPU has failed, or was skipped because something that it depends on has. */
 async function declare(request: messages.ConstructRequest, plugin: Plugin): Promise<object | undefined> {
-  const { config, declarations, engine } = plugin;
+  const { config, declarations, engine, outcomes } = plugin;
   const [type, name, inputs] = [request.getType(), request.getName(), fromStruct(request.getInputs())];
   if (type !== GPU_TYPE && type !== FLEET_TYPE) throw new PendraError(`Pendra has no resource ${type}.`);
   const options = readOptions(request);
@@ -68,7 +70,7 @@ async function declare(request: messages.ConstructRequest, plugin: Plugin): Prom
   };
   // The entries must come back to this process, which has their declarations.
   const provider = config.reference ?? request.getProvidersMap().get("pendra") ?? "";
-  const parent = { urn, request, options, provider, monitor, declarations, declaration };
+  const parent = { urn, request, options, provider, monitor, declarations, declaration, outcomes };
   if (plan && sizePlace && declaration.fleet) {
     const sized = await registerEntry(parent, "size", { name, inputs: plan.sizeInputs, place: sizePlace });
     if (sized.outcome === "failed") return undefined;

@@ -44,7 +44,12 @@ export function providerMethods(provider: ProviderProcess): Methods {
       const { construct } = await import("./construct");
       return new Promise((reply, fail) => {
         openConstructs.add(reply);
-        void construct(request, { config, declarations, engine: provider.engine })
+        void construct(request, {
+          config,
+          declarations,
+          engine: provider.engine,
+          outcomes: provider.outcomes,
+        })
           .then(reply, fail)
           .finally(() => openConstructs.delete(reply));
       });

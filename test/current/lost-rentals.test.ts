@@ -44,8 +44,10 @@ test("an onError hook that retries a create rents no second GPU", async () => {
     simulator.now() - simulator.ledger()[0]?.createdAt > 2500 && simulator.release();
   const output = await stack
     .gpu("", `hooks: { onError: [new (sdk().ErrorHook)("retry", () => true)] }`)
-    .passes("up");
+    .fails("up");
   expect(output).toContain("retrying create");
+  // The engine retries with an update, which can't give the entry its rental's id. So the next up does.
+  await stack.passes("up");
   stack.expectPosts(1);
   stack.expectBilling(1);
   await stack.destroyAll();

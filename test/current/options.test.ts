@@ -161,7 +161,8 @@ test("an SDK whose internals have changed is a clear error, and blocks no destro
 
 test("a secret that is refused, or that a transformation made, is in neither the log nor the state", async () => {
   const { stack } = await newStack();
-  const refused = await stack.gpu(`models: pulumi.secret(["private:7b"])`).fails("preview");
+  // Pulumi quotes the line of the program, so the secret isn't written out there.
+  const refused = await stack.gpu(`models: pulumi.secret([["private", "7b"].join(":")])`).fails("preview");
   expect(refused).toContain("[secret]");
   expect(refused).not.toContain("private:7b");
 

@@ -177,6 +177,23 @@ test("when another resource fails, at most one more GPU is rented", async () => 
   stack.expectBilling(simulator.ledger().length);
 });
 
+test("a GPU that is renamed with no alias is kept when the new one is skipped, and a destroy still stops it", async () => {
+  const { stack, simulator } = await stackIn("plugin from Node.js");
+  await stack.declare({ old: gpu() }).passes("up");
+  stack.write(
+    "index.js",
+    `${readFileSync(join(stack.declare({}).folder, "index.js"), "utf8")}
+    const inputs = { tierId: "uk_region", models: ["qwen3.5:4b"] };
+    new pulumi.ComponentResource("pendra:index:RentedGpu", "renamed", inputs, { dependsOn: [new Broken("broken")] }, true);`,
+  );
+  await stack.fails("up", "--continue-on-error");
+  expect(simulator.received(DELETE)).toEqual([]);
+  await stack
+    .declare({ old: gpu(), later: gpu({}, { dependsOn: [ref("old")] }) })
+    .passes("destroy", "--run-program");
+  stack.expectBilling(0);
+});
+
 test("deletedWith is refused, and a saved plan holds", async () => {
   const { stack } = await stackIn("YAML");
   stack.declare({ other: provider("pdr_sk_other"), gpu: gpu({}, { deletedWith: "${other}" }) });

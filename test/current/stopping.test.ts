@@ -101,7 +101,7 @@ test("a member that is rented after Ctrl-C, against requirePlacement, is stopped
 
 test("429s that outlast the gate's lapse let no more rentals past a Ctrl-C", async () => {
   const { stack, simulator } = await newStack();
-  simulator.inject({ on: POST, status: 429, headers: { "retry-after": "35" } });
+  simulator.inject({ on: POST, status: 429, headers: { "retry-after": "38" } });
   const up = stack.program(`new pendra.GpuFleet("fleet", { ...GPU, count: 6 });`).begin("up");
   await until(() => /rent queue: [1-5] s to go/.test(up.output));
   up.interrupt();
@@ -145,6 +145,19 @@ test("of two entries that hold one rental, the last to go stops it, also under t
   await stack.passes("destroy", "--target", "**::a");
   expect(simulator.received(DELETE)).toEqual([]);
   await stack.destroyAll();
+});
+
+test("a GPU or a scaled fleet that a failed resource keeps from being declared isn't taken for removed", async () => {
+  const { stack } = await newStack();
+  const fleet = (opts) => `new pendra.GpuFleet("fleet", { ...GPU, scale: { min: 1, max: 1 } }, { ${opts} });`;
+  await stack.program(`new pendra.RentedGpu("gpu", GPU); ${fleet("")}`).passes("up");
+  const inApply = `const broken = new Broken("broken"); broken.id.apply(() => void new pendra.RentedGpu("gpu", GPU));`;
+  await stack.program(inApply + fleet("")).fails("up", "--continue-on-error");
+  stack.expectBilling(2);
+  await stack.program(inApply + fleet("dependsOn: [broken]")).fails("up", "--continue-on-error");
+  stack.expectBilling(2);
+  await stack.program(`new pendra.RentedGpu("renamed", GPU);`).passes("destroy", "--run-program");
+  stack.expectBilling(0);
 });
 
 test("a GPU that another provider is about to adopt, and fails to, keeps serving", async () => {

@@ -1,5 +1,5 @@
 import type { Declaration } from "../../component/declaration";
-import { filePeers } from "../../engine/peers";
+import { type SharedSet, sharedSet } from "../../engine/peers";
 
 // The engine tells a dynamic provider nothing of an entry but its inputs, and tells the program nothing until the
 // entry is done. This is what the two say to each other besides.
@@ -18,14 +18,4 @@ export function readDeclaration(input: unknown): Partial<DeclarationInput> {
 }
 
 /** The entries that the providers of one run have begun to check, for the program's gate. */
-export function checkedEntries(engineAddress: string): { add(urn: string): void; has(urn: string): boolean } {
-  const peers = filePeers<string>(`${engineAddress}-checked`);
-  const checked = new Set<string>();
-  return {
-    add: (urn) => peers.publish(urn),
-    has(urn) {
-      for (const each of peers.receive()) checked.add(each);
-      return checked.has(urn);
-    },
-  };
-}
+export const checkedEntries = (engineAddress: string): SharedSet => sharedSet(`${engineAddress}-checked`);

@@ -7,7 +7,6 @@ import { type ChangeRequest, METHODS, type Operations, PartialCreateError } from
 import { engineAddress, sdkProblem } from "../internals";
 import { checkedEntries, readDeclaration } from "./channel";
 
-let checked: ReturnType<typeof checkedEntries> | undefined;
 let providerProcess: ProviderProcess | undefined;
 
 /** Pulumi's methods for a dynamic provider, in terms of ours. */
@@ -15,7 +14,7 @@ const methodsOf = (operations: Operations): Required<Pick<dynamic.ResourceProvid
   async check(olds: Properties, given: Properties) {
     const { __pendra, ...news } = given;
     const { urn = urnOf(given), ...declared } = readDeclaration(__pendra);
-    if (declared.isUpdate) (checked ??= checkedEntries(engineAddress())).add(urn);
+    if (declared.isUpdate) checkedEntries(engineAddress()).add(urn);
     const declaration = { ...declared, refusal: declared.refusal ?? sdkProblem() };
     const { inputs, failures } = await operations.check({ urn, olds, news, declaration });
     // The rest of the declaration stays out of the state, where it would make saved plans differ.

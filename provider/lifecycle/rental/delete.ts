@@ -41,7 +41,7 @@ export async function remove(run: Needs, { urn, id, outputs }: Entry): Promise<v
     } else await run.deletes.during(() => removeRental(run, gpu, row));
 
     // With no GPU left in the program, no create or update has settled what a killed run lost.
-    if (!hasProgram(journal.facts()) && log.isFirst("settle on delete"))
+    if (!hasProgram(journal.facts()) && !run.outcomes?.mayHide(row) && log.isFirst("settle on delete"))
       await failAfterOtherDeletes(run, settleOtherOrders(run, row));
   } catch (error) {
     journal.deleting(state.token, false);

@@ -17,7 +17,7 @@ import { joinWait, type Waiter } from "../wait/waits";
 
 // Gathers the evidence for a delete. `coverOf` says which GPUs must be serving, and this finds out whether they are.
 
-export type Replacer = Waiter & Pick<Run, "clock" | "channel">;
+export type Replacer = Waiter & Pick<Run, "clock" | "channel" | "outcomes">;
 
 /** A GPU of a cover, with the id of its rental. */
 type Covering = Pick<Gap, "urn" | "role"> & { id: string; gpu?: DeclaredGpu };
@@ -52,7 +52,9 @@ export async function deletionOf(run: Replacer, old: OldEntry, ...others: OldEnt
   if (old.unanswered || view.stopped.has(old.id))
     return { kind: "delete", mayBeServing: false, gaps: notRented };
 
-  const hasFailed = view.gpus.some(({ phase }) => phase === "failed" || phase === "unanswered");
+  const hasFailed =
+    run.outcomes?.mayHide(old.urn) ||
+    view.gpus.some(({ phase }) => phase === "failed" || phase === "unanswered");
   const mayBeUndeclared = hasFailed && covers.some(({ successor }) => !successor);
   const gaps = notRented.length > 0 ? notRented : await findGaps(run, view, old, successors);
   const mayBeServing = (gaps.length === 0 && !mayBeUndeclared) || (await mayBeLive(run.connection, old));

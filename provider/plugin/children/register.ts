@@ -4,9 +4,17 @@ import { originOf, readBaseUrl } from "../../api/settings";
 import { pick } from "../../base/collections";
 import type { Declaration } from "../../component/declaration";
 import type { Place } from "../../component/gate";
-import { childUrn, dynamicUrnOf, type EntryKind, GPU_TYPE, pluginType } from "../../component/names";
+import {
+  childUrn,
+  dynamicUrnOf,
+  type EntryKind,
+  GPU_TYPE,
+  parseUrn,
+  pluginType,
+} from "../../component/names";
 import { entryOptions, optionsFor } from "../../component/options";
 import { derive, type Properties, UNKNOWN, unwrapSecrets } from "../../component/values";
+import type { Outcomes } from "../../engine/outcomes";
 import { type messages, toStruct } from "../protocol";
 import type { Monitor, Registered } from "../protocol/monitor";
 import { schema } from "../schema";
@@ -24,6 +32,7 @@ export interface Parent {
   monitor: Monitor;
   declarations: Declarations;
   declaration: Declaration;
+  outcomes: Outcomes;
 }
 
 /** An entry to register, with its place at the gate. */
@@ -38,6 +47,8 @@ export async function registerGpu(parent: Parent, { name, inputs, place }: Child
     inputs: { ...inputs, models: inputs.models ?? [] },
     place,
   });
+
+  if (parent.declaration.isUpdate) noteOutcome(parent, rented);
 
   const baseUrl = readBaseUrl(process.env);
   // A preview shows a new entry's inputs as its outputs, so these are known then.
@@ -90,6 +101,13 @@ export async function registerEntry(
     ...(await parent.declarations.inTurn(place, urn, declared, () => monitor.register(request))),
     urn,
   };
+}
+
+/** A skipped entry looks like one that `--target` has left out, but it must depend on something. */
+function noteOutcome({ request, outcomes }: Parent, { urn, outcome }: Registered): void {
+  const hasParent = parseUrn(request.getParent()).type !== "pulumi:pulumi:Stack";
+  if (outcome === "exists") outcomes.noteExisting(urn);
+  else if (hasParent || request.getDependenciesList().length > 0) outcomes.note("skip");
 }
 
 /** Pulumi replaces a `RentedGpu`'s rental and not its component, so `replaceWith` must name the rental. */

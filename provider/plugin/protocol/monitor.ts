@@ -12,7 +12,7 @@ export interface Registered {
   /** Undefined while it isn't known: in a preview, or when the resource failed or was skipped. */
   id?: string;
   outputs: Properties;
-  /** It has `failed` also when it was skipped for a failed dependency. It is `absent` if it is yet to be created. */
+  /** It is `absent` if it is yet to be created. One that was skipped is that too, or on older engines has `failed`. */
   outcome: "exists" | "absent" | "failed";
 }
 
@@ -30,7 +30,8 @@ export class Monitor {
     const reply = await answer<resources.RegisterResourceResponse>((done) =>
       this.client.registerResource(request, done),
     );
-    const [urn, id] = [reply.getUrn(), reply.getId() || undefined];
+    // Older SDKs have no such field.
+    const [urn, id] = [reply.getUrn(), (!reply.getUnknown?.() && reply.getId()) || undefined];
     if (reply.getResult() !== resources.Result.SUCCESS) return { urn, outputs: {}, outcome: "failed" };
     return { urn, id, outputs: fromStruct(reply.getObject()), outcome: id ? "exists" : "absent" };
   }
