@@ -142,9 +142,10 @@ function programFrames(frames: NodeJS.CallSite[]): NodeJS.CallSite[] {
   });
 }
 
-/** Calls `listener` when the engine says that any resource has failed, which the SDK keeps from the program. */
-export function onFailedResource(listener: (engineAddress: string) => void): void {
-  type Callback = (error: unknown, reply?: { getResult?(): number }) => void;
+/** Shows `listener` how the engine dealt with each resource of any kind, which the SDK keeps from the program. */
+export function onAnswer(listener: (engineAddress: string, urn: string, isSkipped: boolean) => void): void {
+  type Reply = { getUrn(): string; getResult?(): number; getUnknown?(): boolean };
+  type Callback = (error: unknown, reply?: Reply) => void;
   const client = ResourceMonitorClient.prototype as unknown as Record<
     string,
     (...args: unknown[]) => unknown
@@ -155,7 +156,7 @@ export function onFailedResource(listener: (engineAddress: string) => void): voi
     client[name] = function (...args): unknown {
       const [address, done] = [String(runOptions().engineAddr), args.pop() as Callback];
       const watch: Callback = (error, reply) => {
-        if (reply?.getResult?.()) listener(address);
+        if (reply) listener(address, reply.getUrn(), Boolean(reply.getResult?.() || reply.getUnknown?.()));
         done(error, reply);
       };
       return send?.call(this, ...args, watch);

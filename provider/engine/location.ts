@@ -5,14 +5,16 @@ import type { CliOptions } from "./cli";
 const PROJECT_FILES = ["Pulumi.yaml", "Pulumi.yml", "Pulumi.json"];
 
 /**
- * Which `pulumi` started this provider, and in which folder. A provider is told neither. It runs in the program's
- * folder, where a backend such as `file://.` is another one, and a job under cron may have no `pulumi` on PATH.
+ * Which `pulumi` started this provider, in which folder, and with which arguments. A provider is told none of that. It
+ * runs in the program's folder, where a backend such as `file://.` is another one, and cron may have no `pulumi` on PATH.
  */
-export function locateEngine(): CliOptions {
+export function locateEngine(): CliOptions & { args?: string[] } {
   try {
     for (let pid = process.ppid; ; pid = parentOf(pid)) {
       const executable = readlinkSync(`/proc/${pid}/exe`);
-      if (basename(executable) === "pulumi") return { executable, cwd: readlinkSync(`/proc/${pid}/cwd`) };
+      if (basename(executable) !== "pulumi") continue;
+      const args = readFileSync(`/proc/${pid}/cmdline`, "utf8").split("\0");
+      return { executable, cwd: readlinkSync(`/proc/${pid}/cwd`), args };
     }
   } catch {
     // Only Linux has /proc.

@@ -1,3 +1,4 @@
+import { locateEngine } from "./location";
 import { sharedSet } from "./peers";
 
 // Under `--continue-on-error`, Pulumi skips a resource whose dependency has failed, and since 3.271 doesn't show it
@@ -5,19 +6,25 @@ import { sharedSet } from "./peers";
 // notes them for the providers.
 
 export interface Outcomes {
-  /** Some resource of the program has failed. A plugin sees only that a GPU with dependencies wasn't made. */
-  note(outcome: "failure" | "skip"): void;
-  noteExisting(urn: string): void;
+  /** Some resource has failed, or was skipped. One that `--target` or a destroy doesn't create looks the same. */
+  noteSkipped(): void;
+  noteRental(urn: string): void;
   /** Whether a failure may be why the provider hasn't been asked for this rental, or for its successor. */
   mayHide(urn: string | undefined): boolean;
 }
 
 export function outcomesOf(engineAddress: string): Outcomes {
   const { add, has } = sharedSet(`${engineAddress}-outcomes`);
-  // A destroy that runs the program also makes no new GPU, but what it deletes is in that program.
   return {
-    note: add,
-    noteExisting: add,
-    mayHide: (urn) => has("failure") || (has("skip") && !has(urn ?? "")),
+    noteSkipped: () => add("skipped"),
+    noteRental: add,
+    mayHide: (urn) => has("skipped") && !has(urn ?? "") && mayContinueOnError(),
   };
+}
+
+/** Any other `up` deletes nothing after a failure, and a destroy means to delete everything. */
+function mayContinueOnError(): boolean {
+  const { args } = locateEngine();
+  const settings = [args, Object.keys(process.env)].join();
+  return !args || (args.some((arg) => /^up(date)?$/.test(arg)) && /continue.on.error/i.test(settings));
 }

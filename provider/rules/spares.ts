@@ -7,6 +7,7 @@ import { isCurrent, isLeftToEngine, type RentalEntry } from "../state/entries";
 import { askedToReplace, compareInputs, type Inputs, storedInputs, withDefaults } from "../state/inputs";
 import type { Drift } from "./drift";
 import { otherHolder } from "./holders";
+import { goingWith } from "./rollout";
 import { type DeclaredGpu, entriesOf, fleetOf, type RunFacts, type View } from "./view";
 
 // A spare is a GPU that this run would otherwise stop, and that a create can keep in place of renting. After a
@@ -38,7 +39,10 @@ export function possibleSpares(
   const taken = view.gpus.flatMap(({ urn, phase, spareId }) =>
     urn === gpu.urn || phase === "failed" ? [] : spareId,
   );
-  const isFree = ({ id }: RentalEntry): boolean => !taken.includes(id) && !otherHolder(view, id, tokens);
+  const isFree = (entry: RentalEntry): boolean => {
+    const sharers = goingWith(view, entry).flatMap(({ urn, token }) => (urn === entry.urn ? [] : token));
+    return !taken.includes(entry.id) && !otherHolder(view, entry.id, [...tokens, ...sharers]);
+  };
   return going.filter(
     (entry) => !isLeftToEngine(entry) && hasInputs(entry, inputs, options) && isFree(entry),
   );

@@ -189,8 +189,8 @@ test("a GPU that is renamed with no alias is kept when the new one is skipped, a
   await stack.fails("up", "--continue-on-error");
   expect(simulator.received(DELETE)).toEqual([]);
   await stack
-    .declare({ old: gpu(), later: gpu({}, { dependsOn: [ref("old")] }) })
-    .passes("destroy", "--run-program");
+    .declare({ renamed: gpu(), later: gpu({}, { dependsOn: [ref("renamed")] }) })
+    .passes("destroy", "--run-program", "--continue-on-error");
   stack.expectBilling(0);
 });
 

@@ -1,18 +1,21 @@
 import { chooseKey, fingerprint } from "../../api/settings";
 import type { Membership } from "../../component/fleet";
-import { dynamicType, type EntryKind } from "../../component/names";
+import { dynamicType, type EntryKind, kindOf, parseUrn } from "../../component/names";
 import { optionsFor } from "../../component/options";
 import { outcomesOf } from "../../engine/outcomes";
 import { configKey } from "../config";
 import type { DeclarationInput } from "../host/channel";
 import { forwarder } from "../host/forwarder";
-import { isMocked, mayHaveTransforms, onFailedResource, sdkProblem } from "../internals";
+import { isMocked, mayHaveTransforms, onAnswer, sdkProblem } from "../internals";
 import * as pulumi from "../sdk";
 import { declaredOptions, observeAppliedOptions, secretInputsOf } from "./applied-options";
 import { awaitTurn, joinGate } from "./turn";
 
 // From the import on, since a failure may come before the first GPU is declared, or keep it from being declared.
-onFailedResource((engineAddress) => outcomesOf(engineAddress).note("failure"));
+onAnswer((engineAddress, urn, isSkipped) => {
+  if (isSkipped) outcomesOf(engineAddress).noteSkipped();
+  else if (kindOf(parseUrn(urn).type) === "rental") outcomesOf(engineAddress).noteRental(urn);
+});
 
 /** A fleet with no parent passes on no option that we can't see. */
 export const fleets = new WeakMap<

@@ -28,7 +28,8 @@ export function describeRefusal(refusal: Refusal | PendraError): Failure {
     const advice = "Run `pulumi up` again without deleteBeforeReplace, or remove adoptId to rent afresh.";
     return { problem: "The GPU wasn't stopped, since an adoptId in this stack asks for it.", advice };
   }
-  const problem = "The GPU was kept, because a failure in this run may be why the program didn't declare it.";
+  const problem =
+    "The GPU was kept, because a resource that failed or was skipped may be why the program didn't declare it.";
   return refusal.reason === "run has failed" ? { problem, advice: NEXT_UP } : describeRefusal(engineGone());
 }
 
@@ -38,7 +39,6 @@ function describeGap({ urn, role, condition }: Gap): Failure {
   if (condition === "wait left out")
     return { problem: `${because} has its wait left out of this command.`, advice: NEXT_UP };
   const problem = `${because} isn't serving (${CONDITIONS[condition] ?? `it is ${condition}`}).`;
-  const replace = `replace it with \`pulumi up --replace ${patternFor(urn)}\``;
-  const again = condition === "ended" ? "to rent another" : "once that one serves";
-  return { problem, advice: `Run \`pulumi up\` ${again}, or ${replace}.` };
+  const lead = condition === "ended" ? "Replace" : "Run `pulumi up` once that one serves, or replace";
+  return { problem, advice: `${lead} it with \`pulumi up --replace ${patternFor(urn)}\`.` };
 }

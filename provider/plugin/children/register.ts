@@ -4,14 +4,7 @@ import { originOf, readBaseUrl } from "../../api/settings";
 import { pick } from "../../base/collections";
 import type { Declaration } from "../../component/declaration";
 import type { Place } from "../../component/gate";
-import {
-  childUrn,
-  dynamicUrnOf,
-  type EntryKind,
-  GPU_TYPE,
-  parseUrn,
-  pluginType,
-} from "../../component/names";
+import { childUrn, dynamicUrnOf, type EntryKind, GPU_TYPE, pluginType } from "../../component/names";
 import { entryOptions, optionsFor } from "../../component/options";
 import { derive, type Properties, UNKNOWN, unwrapSecrets } from "../../component/values";
 import type { Outcomes } from "../../engine/outcomes";
@@ -48,7 +41,8 @@ export async function registerGpu(parent: Parent, { name, inputs, place }: Child
     place,
   });
 
-  if (parent.declaration.isUpdate) noteOutcome(parent, rented);
+  if (rented.outcome === "exists") parent.outcomes.noteRental(rented.urn);
+  else parent.outcomes.noteSkipped();
 
   const baseUrl = readBaseUrl(process.env);
   // A preview shows a new entry's inputs as its outputs, so these are known then.
@@ -101,13 +95,6 @@ export async function registerEntry(
     ...(await parent.declarations.inTurn(place, urn, declared, () => monitor.register(request))),
     urn,
   };
-}
-
-/** A skipped entry looks like one that `--target` has left out, but it must depend on something. */
-function noteOutcome({ request, outcomes }: Parent, { urn, outcome }: Registered): void {
-  const hasParent = parseUrn(request.getParent()).type !== "pulumi:pulumi:Stack";
-  if (outcome === "exists") outcomes.noteExisting(urn);
-  else if (hasParent || request.getDependenciesList().length > 0) outcomes.note("skip");
 }
 
 /** Pulumi replaces a `RentedGpu`'s rental and not its component, so `replaceWith` must name the rental. */

@@ -80,15 +80,22 @@ async function converge({ staysSick, deletesInTurn, foretellsBoth }, world, user
   const { ledger, judge, stack, scenario } = world;
   const entryOf = (gpu, type) => stack.current(urnOf(gpu, type));
 
+  let result;
   /** Only a worker that has long been offline is replaced unasked. For any other, the user gives `--replace`. */
   const needsReplacing = (gpu) => {
     // `--replace` hides an alias from the provider, which then refuses to stop the old GPU first.
     const entry = entryOf(gpu) ?? (gpu.alias && !gpu.deleteBeforeReplace && entryOf({ name: gpu.alias }));
+    // A successor that has an expiry stays stopped, and the refusal to stop the old GPU says what to do.
+    if (
+      result?.said.some((text) =>
+        text.includes(`Replace it with \`pulumi up --replace '**pendra:**::${gpu.name}'`),
+      )
+    )
+      return true;
     if (!entry || !fits(entry, gpu) || !ledger.isSick(entry.id) || ledger.seemsToServe(entry.id))
       return false;
     return staysSick === "always" || !scenario.readsWorkers || gpu.args.whenOffline === "keep";
   };
-  let result;
   for (let ups = 0; ups < 2; ups++) {
     // A GPU can't be adopted and also be stopped first or be fresh, so the user takes out adoptId, as the errors advise.
     const isRefused = (id) =>
