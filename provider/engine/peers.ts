@@ -60,9 +60,11 @@ export type SharedSet = { add(item: string): void; has(item: string): boolean };
 const sharedSets = new Map<string, SharedSet>();
 
 /** A set to which every process of a run can add. */
-export function sharedSet(name: string): SharedSet {
+export const sharedSet = (name: string): SharedSet => sharedSets.getOrInsertComputed(name, openSet);
+
+function openSet(name: string): SharedSet {
   const [peers, items] = [filePeers<string>(name), new Set<string>()];
-  return sharedSets.getOrInsert(name, {
+  return {
     add(item) {
       if (!items.has(item)) peers.publish(item);
       items.add(item);
@@ -71,7 +73,7 @@ export function sharedSet(name: string): SharedSet {
       for (const each of peers.receive()) items.add(each);
       return items.has(item);
     },
-  });
+  };
 }
 
 function unlessFailing<T>(work: () => T): T | undefined {

@@ -47,7 +47,7 @@ test(
 test.each(Object.entries(hardCases))("it no longer happens that %s", async (_, scenarios) => {
   const counted = [];
   for (const scenario of scenarios) await play(scenario, (what) => counted.push(what));
-  expect(counted).toContain("rentals");
+  expect(counted.filter((what) => what === "rentals").length).toBeGreaterThanOrEqual(scenarios.length);
 });
 
 const fleetOf = (size) => ({ does: "resize a fleet", fleet: "chat", size });

@@ -1,7 +1,6 @@
 // The least that an engine needs to run a Node.js program, for one that came without a language host.
 import { spawn } from "node:child_process";
 import { createRequire } from "node:module";
-
 import type * as Grpc from "@grpc/grpc-js";
 import type * as Services from "@pulumi/pulumi/proto/language_grpc_pb";
 import type * as Messages from "@pulumi/pulumi/proto/language_pb";
@@ -39,7 +38,6 @@ const run: Grpc.handleUnaryCall<Messages.RunRequest, Messages.RunResponse> = ({ 
   ];
   const env = {
     ...process.env,
-
     PULUMI_CONFIG: JSON.stringify(Object.fromEntries(request.getConfigMap().toArray())),
     PULUMI_CONFIG_SECRET_KEYS: JSON.stringify(request.getConfigsecretkeysList()),
     PULUMI_NODEJS_TYPESCRIPT: options.typescript === false ? undefined : "true",
